@@ -1,0 +1,54 @@
+# A thin front for meson. `make run` and `make test` install the packages they need.
+BUILD ?= build
+PREFIX ?= /usr/local
+MESON_OPTIONS ?=
+PYTHON ?= /usr/bin/python3
+export PATH := $(PATH):/usr/sbin
+
+.PHONY: all configure install run test test-programs lab-test lint format deb clean
+
+all: configure
+	ninja -C $(BUILD)
+
+configure:
+	@mkdir -p $(BUILD)
+	@{ echo '$(PREFIX) $(MESON_OPTIONS)'; find src include man tests examples bench -type f \
+	  \( -name '*.c' -o -name '*.scd' -o -path 'include/*' \) | sort; } >$(BUILD)/inputs.new
+	@cmp -s $(BUILD)/inputs.new $(BUILD)/inputs || { \
+	  meson setup $(BUILD) $$(test -f $(BUILD)/build.ninja && echo --reconfigure) \
+	    --prefix=$(abspath $(PREFIX)) $(MESON_OPTIONS) >$(BUILD)/setup.log || \
+	    { cat $(BUILD)/setup.log; exit 1; }; mv $(BUILD)/inputs.new $(BUILD)/inputs; }
+
+install: all
+	meson install -C $(BUILD) --no-rebuild --quiet
+
+run:
+	scripts/install-packages packages/build
+	$(MAKE) all
+	ninja -C $(BUILD) tests/work
+	scripts/demo $(BUILD)
+
+test-programs: all
+	ninja -C $(BUILD) test-programs
+
+test:
+	scripts/install-packages packages/build packages/test
+	$(MAKE) test-programs
+	CGPERF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/unit tests/system $(TESTS)
+
+lab-test:
+	scripts/install-packages packages/build packages/test packages/ci tests/lab/packages
+	$(MAKE) test-programs
+	CGPERF_BUILD=$(abspath $(BUILD)) tests/lab/test $(TESTS)
+
+lint: test-programs
+	scripts/lint $(BUILD)
+
+format:
+	scripts/lint --format
+
+deb:
+	scripts/build-deb $(BUILD)
+
+clean:
+	rm -rf $(BUILD)

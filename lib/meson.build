@@ -1,0 +1,1 @@
+install_subdir('../include/cgperf', install_dir: get_option('includedir'))

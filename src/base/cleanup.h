@@ -1,0 +1,49 @@
+/* Resources that go when their variable leaves scope: AUTO_FREE char *text = NULL; */
+#pragma once
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* DEFINE_CLEANUP(struct plan *, plan_free) allows AUTO(plan_free) struct plan *plan = NULL; */
+#define DEFINE_CLEANUP(type, release)                \
+    static inline void release##_cleanup(type *held) \
+    {                                                \
+        if (*held)                                   \
+            release(*held);                          \
+    }
+#define AUTO(release) __attribute__((cleanup(release##_cleanup), unused))
+/* For a struct held by value: CLEAR(map_clear) struct map seen = { 0 }; */
+#define CLEAR(release) __attribute__((cleanup(release)))
+
+DEFINE_CLEANUP(FILE *, fclose)
+DEFINE_CLEANUP(DIR *, closedir)
+
+static inline void free_cleanup(void *held)
+{
+    free(*(void **)held);
+}
+
+/* Closes a descriptor unless it is negative, and leaves -1. */
+static inline void close_cleanup(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+#define AUTO_FREE AUTO(free)
+#define AUTO_CLOSE AUTO(close)
+#define AUTO_FILE AUTO(fclose)
+#define AUTO_DIR AUTO(closedir)
+
+#define TAKE_(variable, nothing)         \
+    ({                                   \
+        __auto_type taken_ = (variable); \
+        (variable) = (nothing);          \
+        taken_;                          \
+    })
+/* Hand a resource on, so that the clean-up leaves it alone. */
+#define TAKE(pointer) TAKE_(pointer, NULL)
+#define TAKE_FD(fd) TAKE_(fd, -1)

@@ -1,0 +1,78 @@
+#include "cli/cli.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+static void say(const char *format, va_list arguments)
+{
+    char line[4096], printable[TEXT_SIZE];
+
+    vsnprintf(line, sizeof line, format, arguments);
+    fprintf(stderr, "cgperf: %s\n", text_printable(line, printable, sizeof printable));
+}
+
+void cli_say(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+}
+
+void cli_usage_error(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+    exit(EXIT_USAGE);
+}
+
+void cli_check_usage(int result)
+{
+    if (result < 0)
+        exit(cli_failed(result));
+}
+
+int cli_failed(int error)
+{
+    cli_say("%s", cgperf_last_error());
+    return error == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+}
+
+static error_t parse_help(int key, char *argument, struct argp_state *state)
+{
+    (void)argument;
+    if (key == ARGP_KEY_INIT) {
+        state->child_inputs[0] = state->input;
+        /* getopt's own line says what is wrong; this drops argp's second one. */
+        state->err_stream = NULL;
+    } else if (key == 'h') {
+        argp_state_help(state, stdout,
+                        ARGP_HELP_SHORT_USAGE | ARGP_HELP_LONG | ARGP_HELP_DOC | ARGP_HELP_EXIT_OK);
+    } else {
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+void cli_parse(const struct argp *argp, int argc, char **argv, void *input)
+{
+    static const struct argp_option options[] = { { "help", 'h', NULL, 0, "Show this help", -1 },
+                                                  { 0 } };
+    static char name[64];
+    const struct argp_child children[] = { { argp }, { 0 } };
+    const struct argp outer = { .options = options, .parser = parse_help, .children = children };
+    int next;
+
+    snprintf(name, sizeof name, "cgperf %s", argv[0]);
+    argv[0] = name;
+    if (argp_parse(&outer, argc, argv, ARGP_IN_ORDER | ARGP_NO_HELP, &next, input))
+        exit(EXIT_USAGE);
+    if (next < argc)
+        cli_usage_error("unexpected argument '%s'; see `%s --help`", argv[next], name);
+}

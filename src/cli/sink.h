@@ -1,0 +1,24 @@
+/* Where a command's results go: --format and -o. */
+#pragma once
+
+#include <argp.h>
+#include <cgperf/base.h>
+#include <stdbool.h>
+
+struct sink {
+    enum cgperf_format format;
+    bool format_given, append;
+    const char *path;
+    FILE *file; /* from sink_open() on */
+    const char *name;
+};
+
+/* An argp child whose input is a zeroed struct sink. */
+extern const struct argp sink_argp;
+
+/* Opens the file of -o, else a buffered stream on the descriptor `fd`. */
+int sink_open(struct sink *sink, int fd);
+
+/* Both fail if any write did: a full disk, a closed pipe. */
+int sink_flush(struct sink *sink);
+int sink_close(struct sink *sink);

@@ -1,0 +1,89 @@
+#include "cli/watch.h"
+
+#include "base/text.h"
+#include "cli/cli.h"
+
+enum { MAX_FDS = 8 };
+
+static void say_notes(struct watch *watch)
+{
+    for (const char *note; !watch->quiet && (note = cgperf_monitor_note(watch->monitor));)
+        cli_say("%s", note);
+}
+
+static int add_targets(struct watch *watch)
+{
+    const struct targets *targets = watch->targets;
+    char child[NUMBER_SIZE];
+
+    for (size_t i = 0; i < targets->requests.count; i++)
+        TRY(cgperf_monitor_add(watch->monitor, targets->requests.at[i].kind,
+                               targets->requests.at[i].name));
+    if (targets->requests.count)
+        return 0;
+    if (!targets_measure_command(targets))
+        return cgperf_monitor_add(watch->monitor, CGPERF_TARGET_CPUS, NULL);
+    integer_put(child, watch->run.child);
+    return cgperf_monitor_add(watch->monitor, CGPERF_TARGET_CHILD, child);
+}
+
+int watch_open(struct watch *watch, const struct targets *targets, struct watch_options options)
+{
+    const struct cgperf_monitor_options settings = {
+        .size = sizeof settings,
+        .engine = targets->engine,
+        .split = options.split,
+        .cpus = targets->cpus,
+        .interval_ms = options.interval_ms,
+    };
+    struct cpuset watched;
+
+    *watch = (struct watch){ .targets = targets, .quiet = options.quiet };
+    if (targets->cpus && cpuset_parse(targets->cpus, &watched) == 0)
+        run_avoid_cpus(&watched);
+    /* The fork comes first, while there is little to copy. */
+    TRY(run_open(&watch->run, targets->command));
+    TRY(cgperf_monitor_open(&watch->monitor, options.events, &settings));
+    return add_targets(watch);
+}
+
+int watch_start(struct watch *watch)
+{
+    say_notes(watch);
+    TRY(cgperf_monitor_start(watch->monitor));
+    return run_start(&watch->run, watch->targets->duration_ns);
+}
+
+int watch_next(struct watch *watch, struct pollfd *fds, size_t count,
+               const struct cgperf_frame **frame)
+{
+    struct pollfd all[MAX_FDS] = { { .fd = cgperf_monitor_fd(watch->monitor), .events = POLLIN } };
+
+    for (size_t i = 0; i < count; i++)
+        all[i + 1] = fds[i];
+    for (*frame = NULL;;) {
+        int ready = TRY(run_wait(&watch->run, all, count + 1, -1));
+        int flags = all[0].revents ? TRY(cgperf_monitor_process(watch->monitor)) : 0;
+
+        for (size_t i = 0; i < count; i++)
+            fds[i].revents = all[i + 1].revents;
+        /* With a COMMAND the run is as long as the user said, whatever becomes of the targets. */
+        watch->finished = watch->run.over || (flags & CGPERF_MONITOR_GONE && !watch->run.command);
+        if (watch->finished || flags & CGPERF_MONITOR_DUE) {
+            TRY(cgperf_monitor_read(watch->monitor, frame));
+            say_notes(watch);
+            return 0;
+        }
+        if (ready != (all[0].revents != 0) || !ready)
+            return 0;
+    }
+}
+
+int watch_close(struct watch *watch, int error)
+{
+    int failure = error < 0 ? cli_failed(error) : 0;
+    int status = run_close(&watch->run);
+
+    cgperf_monitor_close(TAKE(watch->monitor));
+    return failure && error != -ENOEXEC ? failure : status;
+}

@@ -1,0 +1,35 @@
+/* A monitor on the user's targets for the span of a run, frame by frame. */
+#pragma once
+
+#include "cli/run.h"
+#include "cli/targets.h"
+#include "frame/frame.h"
+
+struct watch {
+    struct cgperf_monitor *monitor;
+    struct run run;
+    const struct targets *targets;
+    bool quiet;    /* leave the notes to the caller, in cgperf_monitor_note() */
+    bool finished; /* the last frame has been read */
+};
+
+struct watch_options {
+    const char *events; /* or NULL */
+    enum cgperf_split split;
+    uint64_t interval_ms; /* 0: one frame, at the end */
+    bool quiet;
+};
+
+/* With no target at all, it watches all CPUs. Call watch_close() whether or not this fails. */
+int watch_open(struct watch *watch, const struct targets *targets, struct watch_options options);
+
+/* Starts the counters, COMMAND and the clock. */
+int watch_start(struct watch *watch);
+
+/* Waits until an interval or the run ends, and gives the frame; stop when `finished`. Or gives NULL
+ * as soon as one of `fds` (at most 7) is ready, or a signal handler has run. */
+int watch_next(struct watch *watch, struct pollfd *fds, size_t count,
+               const struct cgperf_frame **frame);
+
+/* Says what went wrong if `error` is negative, and returns the exit status. */
+int watch_close(struct watch *watch, int error);

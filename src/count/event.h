@@ -1,0 +1,53 @@
+/* From perf's event names to what perf_event_open() takes. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include "host/pmu.h"
+
+enum event_class {
+    EVENT_SOFTWARE = 1, /* with tracepoints and msr: never multiplexed */
+    EVENT_CORE = 2,     /* needs one of a core's few counters */
+    EVENT_UNCORE = 4,   /* socket-wide */
+    EVENT_RESCTRL = 8,  /* these two are no perf events, and have no parts */
+    EVENT_SCHEDULER = 16,
+};
+
+/* An event's count is the sum of its parts: one for each core type of a hybrid CPU, or for each
+ * instance of an uncore PMU. */
+struct event_part {
+    uint32_t type;
+    uint64_t config[3];
+    const struct pmu *pmu; /* NULL: it counts on every CPU */
+    bool time_only; /* the event is for another core type; this tells the time spent on this one */
+};
+
+struct event {
+    char *name; /* as typed, or its name= term */
+    char unit[32];
+    double scale;
+    enum event_class class;
+    bool exclude_user, exclude_kernel, exclude_hv, exclude_host, exclude_guest;
+    bool levels_given; /* the name says :u, :k or :h */
+    unsigned precise;
+    ARRAY(struct event_part) parts;
+};
+
+/* One event, with its modifiers. An unknown name fails with -EINVAL, and suggests the nearest. */
+int event_parse(const struct pmus *pmus, const char *text, struct event *event);
+void event_clear(struct event *event);
+
+/* Sets the size, type, configs and exclusions, and zeroes the rest. */
+void event_attr(const struct event *event, size_t part, struct perf_event_attr *attr);
+
+static inline bool event_part_on_cpu(const struct event_part *part, int cpu)
+{
+    return !part->pmu || part->pmu->everywhere || cpuset_has(&part->pmu->cpus, cpu);
+}
+
+/* The system call, with close-on-exec: a descriptor or a negative errno, and no message. */
+int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int leader, unsigned long flags);
+
+/* Sets the message for a failed perf_open() of `event`, with the remedy, and returns `error`. */
+int perf_open_failed(int error, const char *event);

@@ -1,0 +1,102 @@
+/* The frame from inside. Every source fills one, and everything after it sees only frames. */
+#pragma once
+
+#include <cgperf/frame.h>
+#include <stdbool.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "frame/metric.h"
+
+/* How a column's intervals add up. */
+enum column_kind {
+    COLUMN_COUNT,  /* summed */
+    COLUMN_RATE,   /* per second: the mean over the cells' `running` times */
+    COLUMN_LEVEL,  /* the last value */
+    COLUMN_METRIC, /* computed again from its operands */
+};
+
+struct column {
+    const char *name, *unit;
+    enum column_kind kind;
+    enum quantity quantity; /* values are in the quantity's unit */
+    uint32_t variant;       /* see quantity_of() */
+    bool fractional;        /* scaled, so shown with decimals */
+    bool hidden;            /* only a metric's operand; hidden columns come last */
+    const struct metric *metric;
+    int operands[2]; /* columns; -1 for none */
+};
+
+/* Texts are NULL where they do not apply. */
+struct row {
+    uint64_t target; /* with `part`, the row's identity across frames; never 0, never reused */
+    uint32_t part;   /* which CPU, core, domain or socket of a split target, from 0 */
+    uint32_t cpus;   /* how many CPUs that part has */
+    uint64_t parent; /* the nearest target that contains this one, or 0 */
+    const char *scope;
+    const char *cgroup; /* as the user typed it, else the same pointer as `path` */
+    const char *path;   /* from the root: "/a/b" */
+    const char *container, *image, *pod, *pod_namespace;
+    bool last; /* the target is gone */
+};
+
+struct cell {
+    double value;
+    uint64_t enabled, running; /* nanoseconds; both 0 for an idle target */
+    enum cgperf_status status;
+    bool absent;  /* this event does not belong to this row: nothing is shown */
+    bool warming; /* a level that is still rising towards its true value */
+};
+
+struct cgperf_frame {
+    double time, seconds; /* the interval's end, from the start, and its measured length */
+    bool total;           /* it sums a whole run, and is shown without a time */
+    ARRAY(struct column) columns;
+    ARRAY(struct row) rows;
+    ARRAY(struct cell) cells;
+    ARRAY(char *) texts;
+};
+
+/* A zeroed frame is empty. Columns and rows borrow their texts; frame_keep() makes a copy that
+ * lasts until frame_clear(). It keeps NULL as NULL. */
+void frame_clear(struct cgperf_frame *frame);
+int frame_keep(struct cgperf_frame *frame, const char **text);
+void frame_drop_rows(struct cgperf_frame *frame);
+
+/* Both return the new index. New cells are absent in a new column, not-supported in a new row. */
+int frame_add_column(struct cgperf_frame *frame, const struct column *column);
+int frame_add_row(struct cgperf_frame *frame, const struct row *row);
+
+/* A column for an event's name, with its quantity and kind. */
+struct column column_of_event(const char *name, const char *unit);
+
+static inline struct cell *frame_cell(const struct cgperf_frame *frame, size_t row, size_t column)
+{
+    return &frame->cells.at[row * frame->columns.count + column];
+}
+
+static inline bool cell_ok(const struct cell *cell)
+{
+    return !cell->absent && cell->status == CGPERF_OK;
+}
+
+static inline double cell_coverage(const struct cell *cell)
+{
+    return cell->enabled ? MIN((double)cell->running / cell->enabled, 1) : cell_ok(cell);
+}
+
+/* The first column of a quantity or name, or -1. */
+int frame_find_quantity(const struct cgperf_frame *frame, enum quantity quantity);
+int frame_find_column(const struct cgperf_frame *frame, const char *name);
+
+/* A row's value of a quantity, from the first column where it is ok. */
+bool frame_value(const struct cgperf_frame *frame, size_t row, enum quantity quantity,
+                 double *value);
+
+/* A metric by name from whatever columns the row has, operands of one variant together.
+ * Returns the table's row that was used, or NULL if there is no value. */
+const struct metric *frame_metric(const struct cgperf_frame *frame, size_t row, const char *name,
+                                  double *value);
+
+/* Fills the cells of the COLUMN_METRIC columns from their operands. */
+void frame_compute_metrics(struct cgperf_frame *frame);

@@ -1,0 +1,75 @@
+#include "frame/quantity.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/map.h"
+#include "base/text.h"
+
+static const char *const events[QUANTITIES][7] = {
+    [Q_CPU_TIME] = { "task-clock", "cpu-clock", "task-clock-msecs", "cpu-clock-msecs" },
+    [Q_SWITCHES] = { "context-switches", "cs" },
+    [Q_MIGRATIONS] = { "cpu-migrations", "migrations" },
+    [Q_FAULTS] = { "page-faults", "faults" },
+    [Q_CYCLES] = { "cycles", "cpu-cycles", "cpu_clk_unhalted.thread", "cpu_clk_unhalted.thread_p" },
+    [Q_INSTRUCTIONS] = { "instructions", "inst_retired.any", "inst_retired.any_p" },
+    [Q_LLC_REFERENCES] = { "cache-references", "longest_lat_cache.reference", "llc-references" },
+    [Q_LLC_MISSES] = { "cache-misses", "longest_lat_cache.miss", "llc-misses" },
+    [Q_LLC_LOADS] = { "LLC-loads" },
+    [Q_LLC_LOAD_MISSES] = { "LLC-load-misses" },
+    [Q_LLC_STALLS] = { "cycle_activity.stalls_l3_miss", "memory_activity.stalls_l3_miss" },
+    [Q_BRANCHES] = { "branches", "branch-instructions" },
+    [Q_BRANCH_MISSES] = { "branch-misses" },
+    [Q_L1D_LOADS] = { "L1-dcache-loads" },
+    [Q_L1D_MISSES] = { "L1-dcache-load-misses" },
+    [Q_DTLB_LOADS] = { "dTLB-loads" },
+    [Q_DTLB_MISSES] = { "dTLB-load-misses" },
+    [Q_FRONTEND_STALLS] = { "stalled-cycles-frontend", "idle-cycles-frontend" },
+    [Q_BACKEND_STALLS] = { "stalled-cycles-backend", "idle-cycles-backend" },
+    [Q_MEMORY_READ] = { "uncore_imc/cas_count_read/", "uncore_imc/data_reads/",
+                        "uncore_imc_free_running/data_read/" },
+    [Q_MEMORY_WRITE] = { "uncore_imc/cas_count_write/", "uncore_imc/data_writes/",
+                         "uncore_imc_free_running/data_write/" },
+    [Q_OCCUPANCY] = { "llc-occupancy" },
+    [Q_MBM_TOTAL] = { "mbm-total" },
+    [Q_MBM_LOCAL] = { "mbm-local" },
+    [Q_MBM_REMOTE] = { "mbm-remote" },
+    [Q_RUNQUEUE_WAIT] = { "runqueue-wait" },
+};
+
+static enum quantity named(const char *name, size_t length)
+{
+    for (enum quantity q = 0; q < QUANTITIES; q++)
+        for (const char *const *event = events[q]; *event; event++)
+            if (!strncasecmp(*event, name, length) && !(*event)[length])
+                return q;
+    return Q_NONE;
+}
+
+enum quantity quantity_of(const char *event, uint32_t *variant)
+{
+    const char *name = event, *slash = strchr(event, '/');
+    enum quantity quantity = named(event, strlen(event));
+    uint32_t found = 0;
+
+    if (quantity == Q_NONE) {
+        if (slash) {
+            name = slash + 1;
+            if (!starts_with(event, "cpu/"))
+                found = (hash_bytes(event, slash - event) | 1) << 2;
+        }
+        size_t length = strcspn(name, ":/");
+        bool user = strchr(name + length, 'u'), kernel = strchr(name + length, 'k');
+        if (user != kernel)
+            found |= user ? 1 : 2;
+        quantity = named(name, length);
+    }
+    if (variant)
+        *variant = found;
+    return quantity;
+}
+
+const char *const *quantity_events(enum quantity quantity)
+{
+    return events[quantity];
+}

@@ -1,0 +1,44 @@
+/* What an event measures, however it is spelled. Metrics and analysis work on these. */
+#pragma once
+
+#include <stdint.h>
+
+enum quantity {
+    Q_NONE,
+    Q_CPU_TIME, /* msec */
+    Q_SWITCHES,
+    Q_MIGRATIONS,
+    Q_FAULTS,
+    Q_CYCLES,
+    Q_INSTRUCTIONS,
+    Q_LLC_REFERENCES,
+    Q_LLC_MISSES,
+    Q_LLC_LOADS,
+    Q_LLC_LOAD_MISSES,
+    Q_LLC_STALLS, /* cycles */
+    Q_BRANCHES,
+    Q_BRANCH_MISSES,
+    Q_L1D_LOADS,
+    Q_L1D_MISSES,
+    Q_DTLB_LOADS,
+    Q_DTLB_MISSES,
+    Q_FRONTEND_STALLS,
+    Q_BACKEND_STALLS,
+    Q_MEMORY_READ,  /* MiB, socket-wide */
+    Q_MEMORY_WRITE, /* MiB, socket-wide */
+    Q_OCCUPANCY,    /* bytes */
+    Q_MBM_TOTAL,    /* bytes/s */
+    Q_MBM_LOCAL,
+    Q_MBM_REMOTE,
+    Q_RUNQUEUE_WAIT, /* msec */
+    Q_ELAPSED,       /* the frame's seconds: only a metric's operand */
+    QUANTITIES,
+};
+
+/* Knows aliases, modifiers and PMU prefixes: "cpu_core/cpu-cycles/u" is Q_CYCLES. `variant`, which
+ * may be NULL, is equal for events that can share a ratio: the same core PMU and privilege levels.
+ * It is 0 for a plain name. */
+enum quantity quantity_of(const char *event, uint32_t *variant);
+
+/* The events that measure it, the preferred one first; ends with NULL. */
+const char *const *quantity_events(enum quantity quantity);

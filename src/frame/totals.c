@@ -1,0 +1,98 @@
+#include "frame/totals.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+void cell_add(struct cell *total, const struct cell *cell, enum column_kind kind)
+{
+    if (cell->absent)
+        return;
+    if (total->absent) {
+        *total = *cell;
+        return;
+    }
+    /* An idle interval's 0 says nothing of the time in which the counter was starved. */
+    bool starved = total->status == CGPERF_NOT_COUNTED && !cell->running;
+    if (cell->status == CGPERF_NOT_COUNTED && cell_ok(total) && !total->running && !total->value)
+        total->status = CGPERF_NOT_COUNTED;
+
+    if (cell_ok(cell) && !(starved && !cell->value)) {
+        if (!cell_ok(total) || kind == COLUMN_LEVEL)
+            total->value = cell->value;
+        else if (kind == COLUMN_COUNT)
+            total->value += cell->value;
+        else if (cell->running)
+            total->value +=
+                (cell->value - total->value) * cell->running / (total->running + cell->running);
+        total->status = CGPERF_OK;
+        total->warming = cell->warming;
+    }
+    total->enabled += cell->enabled;
+    total->running += cell->running;
+}
+
+/* Names can come late: a container's is known only once its runtime has written it down. */
+static int update_row(struct cgperf_frame *sum, struct row *total, const struct row *row)
+{
+    const char **kept[] = { &total->scope, &total->path,          &total->container, &total->image,
+                            &total->pod,   &total->pod_namespace, &total->cgroup };
+    const char *now[] = { row->scope, row->path,          row->container, row->image,
+                          row->pod,   row->pod_namespace, row->cgroup };
+
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        if (now[i] && (!*kept[i] || strcmp(*kept[i], now[i]))) {
+            *kept[i] = now[i];
+            TRY(frame_keep(sum, kept[i]));
+        }
+        if (row->cgroup && row->cgroup == row->path)
+            total->cgroup = total->path;
+    }
+    total->parent = row->parent;
+    total->cpus = row->cpus;
+    total->last = row->last;
+    return 0;
+}
+
+static int find_row(struct totals *totals, const struct row *row)
+{
+    uint64_t key = row->target << 16 ^ row->part;
+    void *known = map_get(&totals->rows, key);
+
+    if (known)
+        return MAP_TO_INDEX(known);
+    int index = TRY(frame_add_row(&totals->frame, &(struct row){ row->target, row->part }));
+    for (size_t i = 0; i < totals->frame.columns.count; i++)
+        frame_cell(&totals->frame, index, i)->absent = true;
+    TRY(map_put(&totals->rows, key, MAP_FROM_INDEX(index)));
+    return index;
+}
+
+int totals_add(struct totals *totals, const struct cgperf_frame *frame)
+{
+    struct cgperf_frame *sum = &totals->frame;
+
+    for (size_t i = sum->columns.count; i < frame->columns.count; i++) {
+        struct column column = frame->columns.at[i];
+        TRY(frame_keep(sum, &column.name));
+        TRY(frame_keep(sum, &column.unit));
+        TRY(frame_add_column(sum, &column));
+    }
+    for (size_t row = 0; row < frame->rows.count; row++) {
+        int index = TRY(find_row(totals, &frame->rows.at[row]));
+        TRY(update_row(sum, &sum->rows.at[index], &frame->rows.at[row]));
+        for (size_t i = 0; i < frame->columns.count; i++)
+            cell_add(frame_cell(sum, index, i), frame_cell(frame, row, i),
+                     frame->columns.at[i].kind);
+    }
+    sum->total = true;
+    sum->time = frame->time;
+    sum->seconds += frame->seconds;
+    frame_compute_metrics(sum);
+    return 0;
+}
+
+void totals_clear(struct totals *totals)
+{
+    frame_clear(&totals->frame);
+    map_clear(&totals->rows);
+}

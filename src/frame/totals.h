@@ -1,0 +1,18 @@
+/* The sum of a run's frames. Each interval is already scaled, so a total never falls. */
+#pragma once
+
+#include "base/map.h"
+#include "frame/frame.h"
+
+/* Zeroed, it is empty. Its frame owns its texts. */
+struct totals {
+    struct cgperf_frame frame;
+    struct map rows;
+};
+
+/* Columns are matched by position, and later frames may have more. Rows are matched by identity. */
+int totals_add(struct totals *totals, const struct cgperf_frame *frame);
+void totals_clear(struct totals *totals);
+
+/* Adds one interval's cell to its total, which starts out absent. */
+void cell_add(struct cell *total, const struct cell *cell, enum column_kind kind);

@@ -1,0 +1,22 @@
+/* Where a cgroup controller's hierarchy is mounted. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct cgroup_mount {
+    char path[PATH_MAX];
+    bool v1;
+    int hierarchy; /* the kernel's id; 0 for v2 */
+};
+
+/* The v1 hierarchy that has `controller`, else v2. With NULL, always v2. */
+int cgroup_mount_find(const char *controller, struct cgroup_mount *mount);
+
+/* A name as a user types it ("a/b", "/a/b/", "/sys/fs/cgroup/a/b") as a path from the root, "/a/b".
+ */
+int cgroup_path_of_name(const struct cgroup_mount *mount, const char *name, char path[PATH_MAX]);
+
+/* The cgroup of a process or thread in that hierarchy. */
+int cgroup_path_of_task(const struct cgroup_mount *mount, pid_t tid, char path[PATH_MAX]);

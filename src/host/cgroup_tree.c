@@ -1,0 +1,221 @@
+#include "host/cgroup_tree.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "host/container.h"
+
+/* A directory's link count is two more than its subdirectories. */
+enum { LEAF_LINKS = 2 };
+
+struct cgroup *cgroup_hold(struct cgroup *cgroup)
+{
+    if (cgroup)
+        cgroup->holds++;
+    return cgroup;
+}
+
+void cgroup_release(struct cgroup *cgroup)
+{
+    while (cgroup && --cgroup->holds == 0) {
+        struct cgroup *parent = cgroup->parent;
+        container_free(cgroup->container);
+        free(cgroup);
+        cgroup = parent;
+    }
+}
+
+int cgroup_tree_open(struct cgroup_tree *tree)
+{
+    tree->root = -1;
+    TRY(cgroup_mount_find("perf_event", &tree->mount));
+    tree->root = open(tree->mount.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return tree->root < 0 ? fail_errno("cannot open %s", tree->mount.path) : 0;
+}
+
+void cgroup_tree_close(struct cgroup_tree *tree)
+{
+    MAP_FOREACH(slot, &tree->by_id)
+        cgroup_release(slot->value);
+    map_clear(&tree->by_id);
+    free(tree->followed.at);
+    free(tree->gone.at);
+    free(tree->gone_before.at);
+    close_cleanup(&tree->root);
+}
+
+static int insert(struct cgroup_tree *tree, uint64_t id, struct cgroup *parent, const char *path,
+                  struct cgroup **inserted)
+{
+    size_t size = strlen(path) + 1;
+    AUTO_FREE struct cgroup *cgroup = calloc(1, sizeof *cgroup + size);
+
+    if (!cgroup)
+        return fail_memory();
+    /* Reserved now, so that noting its end cannot fail. */
+    TRY(ARRAY_RESERVE(tree->gone, tree->by_id.count + 1));
+    TRY(ARRAY_RESERVE(tree->gone_before, tree->by_id.count + 1));
+    TRY(map_put(&tree->by_id, id, cgroup));
+    *cgroup =
+        (struct cgroup){ .id = id, .parent = cgroup_hold(parent), .holds = 1, .seen = tree->scan };
+    memcpy(cgroup->path, path, size);
+    for (const char *at = path; *at; at++)
+        cgroup->depth += at[0] == '/' && at[1];
+    *inserted = TAKE(cgroup);
+    return tree->appeared(tree->context, *inserted);
+}
+
+/* Sets `child` to NULL where it is past a limit. */
+static int find_child(struct cgroup_tree *tree, struct cgroup *parent, uint64_t id,
+                      const char *name, struct cgroup **child)
+{
+    char path[PATH_MAX];
+
+    *child = map_get(&tree->by_id, id);
+    if (*child) {
+        if (!(*child)->parent)
+            (*child)->parent = cgroup_hold(parent);
+        return 0;
+    }
+    size_t length = snprintf(path, sizeof path, "%s/%s", parent->depth ? parent->path : "", name);
+    if (length < sizeof path && parent->depth < MAX_CGROUP_DEPTH)
+        return insert(tree, id, parent, path, child);
+    notes_add(tree->notes,
+              "dropped the cgroups below %.200s: the limits are %d levels and %d bytes a path",
+              parent->path, MAX_CGROUP_DEPTH, PATH_MAX - 1);
+    return 0;
+}
+
+static bool vanished_meanwhile(int error)
+{
+    return error == -ENOENT || error == -ENODEV;
+}
+
+/* Appends to `pending` the children that have children. */
+static int read_children(struct cgroup_tree *tree, struct cgroup *parent, cgroup_list *pending)
+{
+    AUTO_DIR DIR *listing = NULL;
+    struct stat status;
+
+    int error = directory_open(tree->root, cgroup_relative(parent->path), &listing);
+    if (error == -EACCES)
+        notes_add(tree->notes, "cannot see the cgroups below %s: permission denied", parent->path);
+    if (error < 0)
+        return error == -EACCES || vanished_meanwhile(error) ? 0 : error;
+    if (fstat(dirfd(listing), &status) || status.st_ino != parent->id)
+        return 0;
+    for (struct dirent *entry; (entry = directory_next(listing));) {
+        struct cgroup *child;
+
+        if (entry->d_type != DT_DIR || fstatat(dirfd(listing), entry->d_name, &status, 0))
+            continue;
+        TRY(find_child(tree, parent, status.st_ino, entry->d_name, &child));
+        if (!child)
+            continue;
+        child->seen = tree->scan;
+        if (status.st_nlink != LEAF_LINKS)
+            TRY(ARRAY_PUSH(*pending, child));
+    }
+    return 0;
+}
+
+/* Holds one descriptor at a time, however deep the tree. */
+static int walk(struct cgroup_tree *tree, struct cgroup *top, const struct stat *status)
+{
+    cgroup_list pending = { 0 };
+    int error = status->st_nlink == LEAF_LINKS ? 0 : ARRAY_PUSH(pending, top);
+
+    top->seen = tree->scan;
+    while (!error && pending.count)
+        error = read_children(tree, pending.at[--pending.count], &pending);
+    free(pending.at);
+    return error;
+}
+
+int cgroup_tree_follow(struct cgroup_tree *tree, const char *path, struct cgroup **cgroup)
+{
+    struct stat status;
+
+    if (fstatat(tree->root, cgroup_relative(path), &status, 0))
+        return fail_errno("cannot find cgroup %s in %s", path, tree->mount.path);
+    if (!S_ISDIR(status.st_mode))
+        return fail(ENOENT, "%s in %s is not a cgroup", path, tree->mount.path);
+    *cgroup = map_get(&tree->by_id, status.st_ino);
+    if (*cgroup)
+        return 0;
+    TRY(ARRAY_RESERVE(tree->followed, tree->followed.count + 1));
+    TRY(insert(tree, status.st_ino, NULL, path, cgroup));
+    tree->followed.at[tree->followed.count++] = *cgroup;
+    return walk(tree, *cgroup, &status);
+}
+
+static int deepest_first(const void *a, const void *b)
+{
+    return (int)(*(struct cgroup *const *)b)->depth - (int)(*(struct cgroup *const *)a)->depth;
+}
+
+static void mark_gone(struct cgroup_tree *tree, struct cgroup *cgroup)
+{
+    cgroup->gone = true;
+    tree->gone.at[tree->gone.count++] = cgroup;
+}
+
+int cgroup_tree_scan(struct cgroup_tree *tree)
+{
+    tree->scan++;
+    for (size_t i = 0; i < tree->followed.count; i++) {
+        struct cgroup *top = tree->followed.at[i];
+        struct stat status;
+
+        if (!top->parent && !fstatat(tree->root, cgroup_relative(top->path), &status, 0) &&
+            status.st_ino == top->id)
+            TRY(walk(tree, top, &status));
+    }
+
+    size_t first = tree->gone.count;
+    MAP_FOREACH(slot, &tree->by_id) {
+        struct cgroup *cgroup = slot->value;
+        if (!cgroup->gone && cgroup->seen != tree->scan)
+            mark_gone(tree, cgroup);
+    }
+    if (tree->gone.count > first)
+        qsort(tree->gone.at + first, tree->gone.count - first, sizeof *tree->gone.at,
+              deepest_first);
+    for (size_t i = first; i < tree->gone.count; i++)
+        tree->vanished(tree->context, tree->gone.at[i]);
+    return 0;
+}
+
+int cgroup_tree_created(struct cgroup_tree *tree, uint64_t id, uint64_t parent, const char *name)
+{
+    struct cgroup *above = map_get(&tree->by_id, parent), *child;
+
+    return above ? find_child(tree, above, id, name, &child) : 0;
+}
+
+void cgroup_tree_removed(struct cgroup_tree *tree, uint64_t id)
+{
+    struct cgroup *cgroup = map_get(&tree->by_id, id);
+
+    if (cgroup && !cgroup->gone) {
+        mark_gone(tree, cgroup);
+        tree->vanished(tree->context, cgroup);
+    }
+}
+
+void cgroup_tree_sweep(struct cgroup_tree *tree)
+{
+    cgroup_list forgotten = tree->gone_before;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < tree->followed.count; i++)
+        if (!tree->followed.at[i]->gone)
+            tree->followed.at[kept++] = tree->followed.at[i];
+    tree->followed.count = kept;
+    for (; forgotten.count; forgotten.count--)
+        cgroup_release(map_remove(&tree->by_id, forgotten.at[forgotten.count - 1]->id));
+    tree->gone_before = tree->gone;
+    tree->gone = forgotten;
+}

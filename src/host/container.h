@@ -1,0 +1,28 @@
+/* Which container a cgroup is, from its path and from what the runtimes keep on disk. */
+#pragma once
+
+#include "host/cgroup_tree.h"
+
+struct container {
+    char id[65];
+    char *name; /* never NULL: the id's first 12 digits until the real one is known */
+    char *image, *pod, *pod_namespace; /* NULL where unknown */
+    bool named;                        /* the runtime's state was found */
+};
+
+/* Remembers what it has read of the runtimes' state. */
+struct container_index;
+
+int container_index_new(struct container_index **index);
+void container_index_free(struct container_index *index);
+void container_free(struct container *container);
+
+/* Sets `cgroup->container` if the path is a container's. A runtime may write its state after it
+ * made the cgroup: call again while the container is not `named`. That replaces its texts. */
+int container_identify(struct container_index *index, struct cgroup *cgroup);
+
+/* The cgroups that `name` stands for, among those of a tree that follows the root: a container by
+ * name or ID prefix, namespace/pod[/container], or a systemd unit. An unknown name (-ENOENT) and
+ * an ambiguous one (-EINVAL) list the candidates. */
+int container_find(struct container_index *index, struct cgroup_tree *tree, const char *name,
+                   cgroup_list *found);

@@ -1,0 +1,314 @@
+#include "host/selection.h"
+
+#include <regex.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "host/container.h"
+
+/* How long after its cgroup a container's name may come. */
+#define NAME_PATIENCE (30 * NS_PER_SECOND)
+
+struct selector {
+    enum selector_kind kind;
+    char *name;
+    regex_t pattern;
+    bool compiled;
+    cgroup_list cgroups; /* held; of a selector that is no rule */
+};
+
+struct unnamed {
+    struct cgroup *cgroup; /* held */
+    uint64_t since, next_try;
+};
+
+static bool is_rule(enum selector_kind kind)
+{
+    return kind != SELECT_PATH && kind != SELECT_CONTAINER;
+}
+
+static void drop_cgroups(struct selector *selector)
+{
+    while (selector->cgroups.count)
+        cgroup_release(selector->cgroups.at[--selector->cgroups.count]);
+}
+
+static void selector_free(struct selector *selector)
+{
+    drop_cgroups(selector);
+    if (selector->compiled)
+        regfree(&selector->pattern);
+    free(selector->cgroups.at);
+    free(selector->name);
+    free(selector);
+}
+DEFINE_CLEANUP(struct selector *, selector_free)
+
+static int join(struct selection *selection, struct cgroup *cgroup, const char *label)
+{
+    if (cgroup->selected || cgroup->gone)
+        return 0;
+    if (!cgroup->container)
+        TRY(container_identify(selection->containers, cgroup));
+    if (cgroup->container && !cgroup->container->named) {
+        TRY(ARRAY_PUSH(selection->unnamed, (struct unnamed){ cgroup, now_ns(), 0 }));
+        cgroup_hold(cgroup);
+    }
+    cgroup->label = label;
+    int error =
+        selection->hooks.joined ? selection->hooks.joined(selection->hooks.context, cgroup) : 0;
+    if (error < 0) {
+        cgroup->label = NULL;
+        return error;
+    }
+    cgroup->selected = true;
+    selection->count++;
+    return 0;
+}
+
+static void leave(void *context, struct cgroup *cgroup)
+{
+    struct selection *selection = context;
+
+    if (!cgroup->selected)
+        return;
+    if (selection->hooks.left)
+        selection->hooks.left(selection->hooks.context, cgroup);
+    cgroup->selected = false;
+    cgroup->label = NULL;
+    selection->count--;
+}
+
+/* 1 if the rule takes the cgroup. As in perf, a pattern sees the path without its first slash. */
+static int rule_takes(struct selection *selection, const struct selector *rule,
+                      struct cgroup *cgroup)
+{
+    if (rule->kind == SELECT_PATTERN)
+        return (cgroup->depth && !regexec(&rule->pattern, cgroup->path + 1, 0, NULL, 0)) ||
+               ((!cgroup->depth || starts_with(rule->name + (*rule->name == '^'), "/")) &&
+                !regexec(&rule->pattern, cgroup->path, 0, NULL, 0));
+    if (rule->kind == SELECT_ALL_CONTAINERS && !cgroup->container)
+        TRY(container_identify(selection->containers, cgroup));
+    return rule->kind == SELECT_ALL || cgroup->container;
+}
+
+static int any_rule_takes(struct selection *selection, struct cgroup *cgroup)
+{
+    for (size_t i = 0; i < selection->rules.count; i++)
+        if (TRY(rule_takes(selection, selection->rules.at[i], cgroup)))
+            return 1;
+    return 0;
+}
+
+static int appeared(void *context, struct cgroup *cgroup)
+{
+    return TRY(any_rule_takes(context, cgroup)) ? join(context, cgroup, NULL) : 0;
+}
+
+int selection_open(struct selection **opened, struct selection_hooks hooks, struct notes *notes)
+{
+    struct selection *selection = calloc(1, sizeof *selection);
+
+    if (!selection)
+        return fail_memory();
+    selection->hooks = hooks;
+    selection->tree = (struct cgroup_tree){
+        .notes = notes, .appeared = appeared, .vanished = leave, .context = selection
+    };
+    int error = cgroup_tree_open(&selection->tree) ?: container_index_new(&selection->containers);
+    if (error < 0)
+        selection_close(selection);
+    else
+        *opened = selection;
+    return error;
+}
+
+void selection_close(struct selection *selection)
+{
+    if (!selection)
+        return;
+    for (size_t i = 0; i < selection->named.count; i++)
+        selector_free(selection->named.at[i]);
+    for (size_t i = 0; i < selection->rules.count; i++)
+        selector_free(selection->rules.at[i]);
+    for (size_t i = 0; i < selection->unnamed.count; i++)
+        cgroup_release(selection->unnamed.at[i].cgroup);
+    free(selection->named.at);
+    free(selection->rules.at);
+    free(selection->unnamed.at);
+    if (selection->containers)
+        container_index_free(selection->containers);
+    cgroup_tree_close(&selection->tree);
+    free(selection);
+}
+
+static int find_path(struct selection *selection, const char *name, cgroup_list *found)
+{
+    char path[PATH_MAX];
+    struct cgroup *cgroup;
+
+    TRY(cgroup_path_of_name(&selection->tree.mount, name, path));
+    int error = cgroup_tree_follow(&selection->tree, path, &cgroup);
+    if (error == -ENOENT || error == -ENOTDIR)
+        return fail(
+            ENOENT,
+            "there is no cgroup '%s' in %s; `cgperf stat --all-cgroups` shows those there are",
+            name, selection->tree.mount.path);
+    return error ?: ARRAY_PUSH(*found, cgroup);
+}
+
+static int resolve(struct selection *selection, struct selector *selector)
+{
+    bool by_path = selector->kind == SELECT_PATH;
+    struct cgroup *root;
+
+    drop_cgroups(selector);
+    int error = by_path ? find_path(selection, selector->name, &selector->cgroups)
+                        : cgroup_tree_follow(&selection->tree, "/", &root)
+                              ?: container_find(selection->containers, &selection->tree, selector->name, &selector->cgroups);
+    if (error < 0)
+        selector->cgroups.count = 0;
+    for (size_t i = 0; i < selector->cgroups.count; i++)
+        cgroup_hold(selector->cgroups.at[i]);
+    for (size_t i = 0; i < selector->cgroups.count && !error; i++)
+        error = join(selection, selector->cgroups.at[i], by_path ? selector->name : NULL);
+    return error;
+}
+
+static int compile(struct selector *rule)
+{
+    /* perf takes basic expressions. They differ from extended ones only in these escapes. */
+    bool basic = strstr(rule->name, "\\|") || strstr(rule->name, "\\(") ||
+                 strstr(rule->name, "\\+") || strstr(rule->name, "\\{");
+    int error = regcomp(&rule->pattern, rule->name, REG_NOSUB | (basic ? 0 : REG_EXTENDED));
+    char reason[128];
+
+    rule->compiled = !error;
+    if (!error)
+        return 0;
+    regerror(error, &rule->pattern, reason, sizeof reason);
+    return fail(EINVAL, "bad cgroup pattern '%s': %s", rule->name, reason);
+}
+
+static int by_path(const void *a, const void *b)
+{
+    return strverscmp((*(struct cgroup *const *)a)->path, (*(struct cgroup *const *)b)->path);
+}
+
+static int apply_rule(struct selection *selection, struct selector *rule)
+{
+    struct cgroup *root;
+    size_t count = 0;
+
+    if (rule->kind == SELECT_PATTERN)
+        TRY(compile(rule));
+    TRY(cgroup_tree_follow(&selection->tree, "/", &root));
+    AUTO_FREE struct cgroup **taken = calloc(selection->tree.by_id.count, sizeof *taken);
+    if (!taken)
+        return fail_memory();
+    MAP_FOREACH(slot, &selection->tree.by_id) {
+        struct cgroup *cgroup = slot->value;
+        if (!cgroup->gone && TRY(rule_takes(selection, rule, cgroup)))
+            taken[count++] = cgroup;
+    }
+    if (!count && rule->kind == SELECT_PATTERN)
+        return fail(ENOENT, "no cgroup in %s matches '%s'", selection->tree.mount.path, rule->name);
+    qsort(taken, count, sizeof *taken, by_path);
+    for (size_t i = 0; i < count; i++)
+        TRY(join(selection, taken[i], NULL));
+    return 0;
+}
+
+/* Lets go of the cgroups that only `removed`, which is in neither list, asked for. */
+static int withdraw(struct selection *selection, const struct selector *removed)
+{
+    CLEAR(map_clear) struct map named = { 0 };
+
+    for (size_t i = selection->named.count; i-- > 0;) {
+        struct selector *other = selection->named.at[i];
+        for (size_t k = 0; k < other->cgroups.count; k++)
+            TRY(map_put(&named, other->cgroups.at[k]->id, other));
+    }
+    MAP_FOREACH(slot, &selection->tree.by_id) {
+        struct cgroup *cgroup = slot->value;
+        const struct selector *other = map_get(&named, cgroup->id);
+
+        if (cgroup->selected && !other && any_rule_takes(selection, cgroup) <= 0)
+            leave(selection, cgroup);
+        else if (cgroup->label == removed->name)
+            cgroup->label = other && other->kind == SELECT_PATH ? other->name : NULL;
+    }
+    return 0;
+}
+
+int selection_add(struct selection *selection, enum selector_kind kind, const char *name)
+{
+    TRY(ARRAY_RESERVE(selection->rules, selection->rules.count + 1));
+    TRY(ARRAY_RESERVE(selection->named, selection->named.count + 1));
+    AUTO(selector_free) struct selector *selector = calloc(1, sizeof *selector);
+    if (!selector)
+        return fail_memory();
+    selector->kind = kind;
+    selector->name = strdup(or_empty(name));
+    if (!selector->name)
+        return fail_memory();
+
+    int error = is_rule(kind) ? apply_rule(selection, selector) : resolve(selection, selector);
+    if (error < 0) {
+        withdraw(selection, selector);
+        return error;
+    }
+    return is_rule(kind) ? ARRAY_PUSH(selection->rules, TAKE(selector))
+                         : ARRAY_PUSH(selection->named, TAKE(selector));
+}
+
+int selection_remove(struct selection *selection, enum selector_kind kind, const char *name)
+{
+    struct selector **list = is_rule(kind) ? selection->rules.at : selection->named.at;
+    size_t *count = is_rule(kind) ? &selection->rules.count : &selection->named.count;
+
+    for (size_t i = 0; i < *count; i++) {
+        if (list[i]->kind == kind && !strcmp(list[i]->name, or_empty(name))) {
+            AUTO(selector_free) struct selector *removed = list[i];
+            memmove(&list[i], &list[i + 1], (--*count - i) * sizeof *list);
+            return withdraw(selection, removed);
+        }
+    }
+    return fail(ENOENT, "'%s' is not among the targets", or_empty(name));
+}
+
+/* Asks less often as time passes. Returns whether to ask again. */
+static bool ask_for_name(struct selection *selection, struct unnamed *unnamed, uint64_t now)
+{
+    struct cgroup *cgroup = unnamed->cgroup;
+
+    if (now < unnamed->next_try && !cgroup->gone)
+        return true;
+    unnamed->next_try = now + (now - unnamed->since) / 2;
+    if (container_identify(selection->containers, cgroup) < 0)
+        notes_add(selection->tree.notes, "%s", cgperf_last_error());
+    return !cgroup->container->named && !cgroup->gone && now - unnamed->since < NAME_PATIENCE;
+}
+
+int selection_update(struct selection *selection)
+{
+    uint64_t now = now_ns();
+
+    for (size_t i = selection->unnamed.count; i-- > 0;) {
+        if (!ask_for_name(selection, &selection->unnamed.at[i], now)) {
+            cgroup_release(selection->unnamed.at[i].cgroup);
+            selection->unnamed.at[i] = selection->unnamed.at[--selection->unnamed.count];
+        }
+    }
+    for (size_t i = 0; i < selection->named.count; i++) {
+        struct selector *selector = selection->named.at[i];
+        if (selector->kind != SELECT_PATH ||
+            (selector->cgroups.count && !selector->cgroups.at[0]->gone))
+            continue;
+        int error = resolve(selection, selector);
+        if (error < 0 && error != -ENOENT)
+            return error;
+    }
+    return 0;
+}

@@ -1,0 +1,18 @@
+/* The CPUs, and where each of them sits. */
+#pragma once
+
+#include "base/cpuset.h"
+
+/* The kernel's ids, which may have gaps. `l3` is the id of resctrl's domain; -1 without an L3. */
+struct cpu_place {
+    int socket, die, core, l3;
+};
+
+int cpus_online(struct cpuset *cpus);
+int cpus_possible(struct cpuset *cpus);
+
+/* A user's list: not empty, and all of it online. */
+int cpus_parse_online(const char *text, struct cpuset *cpus);
+
+/* Fails for an offline CPU, which has no topology. */
+int cpu_place(int cpu, struct cpu_place *place);

@@ -1,0 +1,36 @@
+libbpf = dependency('libbpf')
+library_deps = [libbpf, dependency('json-c'), dependency('smartcols'), dependency('threads'),
+                cc.find_library('pfm'), cc.find_library('m')]
+tool_deps = [dependency('ncursesw'), dependency('libmicrohttpd'), dependency('libdw'),
+             dependency('libelf'), dependency('expat'), cc.find_library('iberty', static: true)]
+
+# NAME.bpf.c becomes NAME.skel.h, which embeds the compiled program: nothing is needed at run time.
+clang = find_program('clang')
+bpftool = find_program('bpftool', '/usr/sbin/bpftool')
+multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: true).stdout().strip()
+skeletons = []
+foreach source : run_command(glob, '**/*.bpf.c', check: true).stdout().split()
+  name = source.split('/')[-1].split('.')[0]
+  object = custom_target(input: source, output: name + '.bpf.o', depfile: name + '.bpf.d',
+    command: [clang, '-target', 'bpf', '-mcpu=v3', '-std=gnu17', '-O2', '-g', '-Wall', '-Wextra',
+              get_option('werror') ? ['-Werror'] : [], '-I', meson.current_source_dir(),
+              '-idirafter', '/usr/include' / multiarch, '-MD', '-MF', '@DEPFILE@',
+              '-c', '@INPUT@', '-o', '@OUTPUT@'])
+  linked = custom_target(input: object, output: name + '.linked.o',
+                         command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'])
+  skeletons += custom_target(input: linked, output: name + '.skel.h', capture: true,
+                             command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name + '_bpf'])
+endforeach
+
+# All but the command line. The tool and the unit tests link it whole; lib/ exports the public part.
+library_sources = run_command(glob, 'base/*.c', 'host/*.c', 'frame/*.c',
+                              'count/*.c', 'cache/*.c', 'monitor/*.c', 'meter/*.c',
+                              'output/*.c', check: true).stdout().split()
+core = static_library('core', library_sources, skeletons, include_directories: headers,
+                      dependencies: library_deps, gnu_symbol_visibility: 'hidden', pic: true)
+tool = static_library('tool',
+                      run_command(glob, 'sample/*.c', 'logs/*.c', 'analysis/*.c',
+                                  check: true).stdout().split(),
+                      include_directories: headers, dependencies: library_deps + tool_deps)
+internal = declare_dependency(link_with: [tool, core], include_directories: headers,
+                              dependencies: library_deps + tool_deps)

@@ -1,0 +1,96 @@
+/* The monitor as its sources see it. It keeps the targets and lays out the frame; each source
+ * fills the cells of its own class of events. */
+#pragma once
+
+#include <cgperf/monitor.h>
+
+#include "count/plan.h"
+#include "host/process.h"
+#include "host/selection.h"
+#include "monitor/layout.h"
+
+enum { MAX_TARGETS = 65536, MAX_SOURCES = 4 };
+
+enum target_kind {
+    TARGET_CGROUP,
+    TARGET_TASKS,
+    TARGET_CPUS,
+    TARGET_SOCKETS, /* holds the socket-wide events, where no CPU target does */
+};
+
+struct target {
+    uint64_t id;
+    enum target_kind kind;
+    bool gone; /* the next frame has its last rows */
+
+    struct cgroup *cgroup; /* held; its `owner` is this target while it is selected */
+    char *label;           /* the cgroup as it was typed */
+
+    pid_list pids;
+    bool processes; /* all the threads of `pids`, else just those threads */
+    bool on_exec;
+    char *scope; /* "comm-tid" */
+
+    struct cpuset *cpus;
+
+    enum cgperf_target added_as;
+    char *added_name;
+
+    /* In the frame being filled: a row for each of the layout's parts, or one for tasks. */
+    size_t first_row, rows;
+    void *of_source[MAX_SOURCES]; /* a source's own, at its slot */
+};
+
+struct cgperf_monitor {
+    struct cgperf_monitor_options options;
+    struct plan *plan;
+    struct notes notes;
+    struct cpuset cpus;   /* those to count on: the options', else all that are possible */
+    struct cpuset online; /* of those */
+    struct layout layout;
+    struct selection *selection; /* NULL until a cgroup is asked for */
+    bool tree_is_told; /* a source tells the tree of each change, so that it needs no scans */
+    enum cgperf_engine engine;
+    ARRAY(struct target *) targets;
+    struct cgperf_frame frame;
+    bool started;
+
+    /* Not for the sources. */
+    void *sources[MAX_SOURCES];
+    int poller, interval_timer, chore_timer, hotplug;
+    bool chores_set;
+    uint64_t last_id, start_time, read_time, next_scan, dropped_targets;
+};
+
+/* Every call but `open`, `read` and `close` may be NULL. */
+struct source {
+    unsigned classes; /* it is opened if the plan has events of these */
+    int (*open)(struct cgperf_monitor *monitor, size_t slot, void **self);
+    void (*close)(void *self);
+
+    /* Once, when there is a selection but before it has read any cgroup. */
+    int (*expect_cgroups)(void *self);
+    /* Before or after `start`. A target that is not for this source is no failure. */
+    int (*add)(void *self, struct target *target);
+    /* After the target's last frame, at the monitor's close, or when some source's `add` failed. */
+    void (*remove)(void *self, struct target *target);
+    /* Forgets what was counted so far. */
+    int (*start)(void *self);
+    /* A descriptor given to monitor_poll() may be readable. */
+    int (*process)(void *self);
+    /* The CPU went or came; `online` says which, and the layout has its part. */
+    int (*cpu_changed)(void *self, int cpu);
+    /* Takes in what was counted for cgroups that are gone: the tree is about to forget them. Comes
+     * only between frames, where many have gone; `read` must do the same. */
+    int (*collect)(void *self);
+    /* Ends the interval. It may add targets, so it runs before the rows are laid out. */
+    int (*finish)(void *self);
+    /* Fills its cells, which start out as not-supported. */
+    int (*read)(void *self, struct cgperf_frame *frame);
+};
+
+/* Makes the monitor's descriptor readable whenever `fd` is. */
+int monitor_poll(struct cgperf_monitor *monitor, int fd);
+
+/* The row of a target for what happened on `cpu`, or -1 if it has none. */
+long monitor_row(const struct cgperf_monitor *monitor, const struct target *target, int cpu);

@@ -1,0 +1,40 @@
+#include "output/readings.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+const struct field reading_fields[READING_FIELDS] = {
+    { "time", true },  { "scope" }, { "cgroup" }, { "container" },      { "event" },
+    { "value", true }, { "unit" },  { "status" }, { "coverage", true }, { "seconds", true },
+};
+
+int readings_write(struct records *records, const struct cgperf_frame *frame)
+{
+    char time[NUMBER_SIZE], seconds[NUMBER_SIZE], value[NUMBER_SIZE], coverage[NUMBER_SIZE];
+    const char *values[READING_FIELDS] = {
+        [READING_TIME] = frame->total ? NULL : time,
+        [READING_COVERAGE] = coverage,
+        [READING_SECONDS] = seconds,
+    };
+    size_t columns = cgperf_frame_columns(frame);
+
+    number_put(time, frame->time, 9);
+    number_put(seconds, frame->seconds, 9);
+    for (size_t r = 0; r < frame->rows.count; r++) {
+        values[READING_SCOPE] = frame->rows.at[r].scope;
+        values[READING_CGROUP] = frame->rows.at[r].cgroup;
+        values[READING_CONTAINER] = frame->rows.at[r].container;
+        for (size_t c = 0; c < columns; c++) {
+            const struct cell *cell = frame_cell(frame, r, c);
+            if (cell->absent)
+                continue;
+            values[READING_EVENT] = frame->columns.at[c].name;
+            values[READING_VALUE] = cell_ok(cell) ? number_exact(cell->value, value) : NULL;
+            values[READING_UNIT] = frame->columns.at[c].unit;
+            values[READING_STATUS] = cgperf_status_name(cell->status);
+            number_exact(cell_coverage(cell), coverage);
+            TRY(records_add(records, values));
+        }
+    }
+    return 0;
+}

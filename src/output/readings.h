@@ -1,0 +1,24 @@
+/* Frames in the recording format: one record a reading, as CSV or JSON. */
+#pragma once
+
+#include "frame/frame.h"
+#include "output/records.h"
+
+enum reading_field {
+    READING_TIME,
+    READING_SCOPE,
+    READING_CGROUP,
+    READING_CONTAINER,
+    READING_EVENT,
+    READING_VALUE,
+    READING_UNIT,
+    READING_STATUS,
+    READING_COVERAGE,
+    READING_SECONDS, /* the length of the interval, or of the run for totals */
+    READING_FIELDS,
+};
+
+extern const struct field reading_fields[READING_FIELDS];
+
+/* `records` were begun with reading_fields. */
+int readings_write(struct records *records, const struct cgperf_frame *frame);

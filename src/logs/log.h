@@ -1,0 +1,60 @@
+/* The logs of perf stat, pqos and cgperf as a stream of readings. The layout comes from the data.
+ * Memory follows the number of different targets and events, never the length of the file. */
+#pragma once
+
+#include <cgperf/base.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+/* A longer line is taken for a program's own output, and skipped. */
+enum { LOG_LINE_LIMIT = 64 * 1024 };
+
+/* Zeroed, everything is found from the data. */
+struct log_options {
+    char decimal;          /* '.' or ',' */
+    const char *separator; /* of CSV */
+};
+
+/* Texts are "" where they do not apply, and last until the next reading. */
+struct log_reading {
+    const char *scope, *cgroup, *container, *event, *unit;
+    const char *digits; /* the value as the log has it, with a decimal point and no grouping */
+    double value;       /* in `unit` */
+    enum cgperf_status status;
+    double coverage; /* NaN where the log has none */
+    double running;  /* nanoseconds on a counter; 0 where the log has none */
+    double time;     /* the interval's end; NaN for the total of a run */
+    double seconds;  /* the length of the interval or run; 0 where it is not known */
+    double spread;   /* perf stat -r: the relative standard error; NaN without */
+    double claimed;  /* the share of misses that perf printed beside it; NaN without */
+    uint32_t cpus;   /* how many CPUs the scope has; 0 where the log does not say */
+    uint32_t run;    /* which of the runs in the file, from 0 */
+    uint64_t line;
+    bool summary; /* a total that repeats the intervals before it */
+};
+
+struct log_facts {
+    const char *name, *format;
+    uint64_t readings;
+    uint64_t skipped; /* lines of something else, such as the program's own output */
+    uint64_t torn;
+    uint32_t repeats; /* perf stat -r, where the log says how many */
+};
+
+struct log;
+
+/* The path "-" is standard input. `options` may be NULL. */
+int log_open(const char *path, const struct log_options *options, struct log **log);
+/* The same on a descriptor, which the log then owns. */
+int log_open_fd(int fd, const char *name, const struct log_options *options, struct log **log);
+void log_close(struct log *log);
+DEFINE_CLEANUP(struct log *, log_close)
+
+/* 1 with a reading, 0 at the end. A file without any reading is a failure that says why. */
+int log_next(struct log *log, const struct log_reading **reading);
+
+/* The oldest unread remark for the user, such as a torn line, or NULL. */
+const char *log_note(struct log *log);
+const struct log_facts *log_facts(const struct log *log);

@@ -1,0 +1,29 @@
+/* The cache occupancy and memory traffic of the calling thread or process. */
+#pragma once
+
+#include <cgperf/base.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct cache_probe;
+
+struct cache_value {
+    uint64_t bytes;
+    enum cgperf_status status;
+};
+
+/* Summed over the L3 domains. `total` and `local` are cumulative from an arbitrary start: a
+ * difference is valid if both ends are ok and it is not negative. */
+struct cache_sample {
+    struct cache_value occupancy, total, local;
+};
+
+/* Puts the calling thread, or all threads of the process, in a monitoring group. Threads and
+ * children that they start later inherit it, until they open a probe of their own. `root` is as for
+ * resctrl_open(). -ENOTSUP: the host cannot; -EACCES: not root; -EBUSY: no RMID is free, or a
+ * thread is in someone else's group. */
+int cache_probe_open(const char *root, bool whole_process, struct cache_probe **probe);
+void cache_probe_close(struct cache_probe *probe);
+
+/* One pread() for each event and domain. It neither allocates nor locks. */
+void cache_probe_read(const struct cache_probe *probe, struct cache_sample *sample);

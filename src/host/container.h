@@ -3,9 +3,13 @@
 
 #include "host/cgroup_tree.h"
 
+enum { CONTAINER_ID_DIGITS = 64, SHORT_ID_DIGITS = 12 };
+
 struct container {
-    char id[65];
-    char *name; /* never NULL: the id's first 12 digits until the real one is known */
+    char id[CONTAINER_ID_DIGITS + 1]; /* "" for a pod or unit that container_find() has named */
+    /* Never NULL: the id's first 12 digits until the real one is known. In Kubernetes it is
+     * "namespace/pod/container", as the last part alone is rarely unique. */
+    char *name;
     char *image, *pod, *pod_namespace; /* NULL where unknown */
     bool named;                        /* the runtime's state was found */
 };
@@ -18,8 +22,12 @@ void container_index_free(struct container_index *index);
 void container_free(struct container *container);
 
 /* Sets `cgroup->container` if the path is a container's. A runtime may write its state after it
- * made the cgroup: call again while the container is not `named`. That replaces its texts. */
+ * made the cgroup: call again while the container is not `named`. That replaces its texts. Only
+ * such a later call fails where the state is there but cannot be read. */
 int container_identify(struct container_index *index, struct cgroup *cgroup);
+
+/* Whether a cgroup above this path is a container's. */
+bool container_above(const char *path);
 
 /* The cgroups that `name` stands for, among those of a tree that follows the root: a container by
  * name or ID prefix, namespace/pod[/container], or a systemd unit. An unknown name (-ENOENT) and

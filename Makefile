@@ -5,13 +5,16 @@ MESON_OPTIONS ?=
 PYTHON ?= /usr/bin/python3
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: all configure install run test test-programs lab-test lint format deb clean
+.PHONY: all configure install run test test-programs lab-test lint format deb check-hardware clean
 
 all: configure
 	ninja -C $(BUILD)
 
 configure:
 	@mkdir -p $(BUILD)
+	@# The compiler does not list what NAME.c embeds with .incbin among its dependencies.
+	@for f in $$(find src -name '*.js' -o -name '*.css'); do \
+	  [ ! $$f -nt $${f%.*}.c ] || touch $${f%.*}.c; done
 	@{ echo '$(PREFIX) $(MESON_OPTIONS)'; find src include man tests examples bench -type f \
 	  \( -name '*.c' -o -name '*.scd' -o -path 'include/*' \) | sort; } >$(BUILD)/inputs.new
 	@cmp -s $(BUILD)/inputs.new $(BUILD)/inputs || { \
@@ -49,6 +52,11 @@ format:
 
 deb:
 	scripts/build-deb $(BUILD)
+
+check-hardware:
+	scripts/install-packages packages/build packages/test
+	$(MAKE) test-programs
+	scripts/check-hardware $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

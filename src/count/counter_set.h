@@ -7,8 +7,9 @@ struct place {
     pid_t pid; /* a thread; 0 for the caller; -1 for all; the directory's descriptor if `cgroup` */
     int cpu;   /* -1 for all */
     bool cgroup;
-    bool inherit; /* threads and processes that start later count too */
-    bool on_exec; /* it starts by itself, at the task's exec */
+    bool inherit;      /* threads and processes that start later count too */
+    bool threads_only; /* with `inherit`: but no child processes (Linux 5.13) */
+    bool on_exec;      /* it starts by itself, at the task's exec */
 };
 
 /* What read() gives for a group. */
@@ -41,6 +42,11 @@ int counter_set_read(struct counter_set *set, struct tally *tallies);
 /* Adds the differences of `count` neighbouring open groups that are the parts of one group. */
 void tally_parts(const struct plan *plan, const struct open_group *parts, size_t count,
                  const struct group_values *differences, struct tally *tallies);
+
+/* Opens one part of the events as a group, disabled. Gives a negative errno, and no message. */
+int group_open(const struct event *const *events, size_t count, size_t part, struct place place,
+               int *fds);
+void group_close(const int *fds, size_t count);
 
 /* How many descriptors a set needs on one CPU. */
 size_t counter_set_size(const struct plan *plan, unsigned classes);

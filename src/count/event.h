@@ -41,6 +41,15 @@ void event_clear(struct event *event);
 /* Sets the size, type, configs and exclusions, and zeroes the rest. */
 void event_attr(const struct event *event, size_t part, struct perf_event_attr *attr);
 
+static inline bool event_is_clock(const struct event *event)
+{
+    return event->parts.count && event->parts.at->type == PERF_TYPE_SOFTWARE &&
+           event->parts.at->config[0] <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+/* The `time_only` part for a core PMU. */
+struct event_part part_for_time(const struct pmus *pmus, const struct pmu *pmu);
+
 static inline bool event_part_on_cpu(const struct event_part *part, int cpu)
 {
     return !part->pmu || part->pmu->everywhere || cpuset_has(&part->pmu->cpus, cpu);

@@ -33,10 +33,12 @@ struct plan {
     ARRAY(struct group) groups;
     unsigned classes; /* of all the feeds */
     bool user_only;   /* the kernel lets us count user space only */
+    bool cpu_wide;    /* it lets us count whole CPUs and cgroups */
 };
 
-/* `events` NULL picks a set that suits the host. An event that the host lacks is no failure: its
- * column stays not-supported, and `notes` says why. No right to count at all is -EACCES. */
+/* `events` NULL, like "default" in a list, picks a set that suits the host. An event that the host
+ * lacks is no failure: its column stays not-supported, and `notes` says why. No right to count at
+ * all is -EACCES. */
 int plan_new(const char *events, struct notes *notes, struct plan **plan);
 void plan_free(struct plan *plan);
 DEFINE_CLEANUP(struct plan *, plan_free)

@@ -12,10 +12,15 @@ const char *cgperf_status_name(enum cgperf_status status)
     return (size_t)status < COUNT_OF(names) ? names[status] : "unknown";
 }
 
+void frame_drop_texts(struct cgperf_frame *frame)
+{
+    while (frame->texts.count)
+        free(frame->texts.at[--frame->texts.count]);
+}
+
 void frame_clear(struct cgperf_frame *frame)
 {
-    for (size_t i = 0; i < frame->texts.count; i++)
-        free(frame->texts.at[i]);
+    frame_drop_texts(frame);
     free(frame->texts.at);
     free(frame->columns.at);
     free(frame->rows.at);

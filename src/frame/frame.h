@@ -43,6 +43,7 @@ struct row {
 struct cell {
     double value;
     uint64_t enabled, running; /* nanoseconds; both 0 for an idle target */
+    float spread; /* over repeated runs: the standard error of the mean, as a share of it */
     enum cgperf_status status;
     bool absent;  /* this event does not belong to this row: nothing is shown */
     bool warming; /* a level that is still rising towards its true value */
@@ -51,6 +52,7 @@ struct cell {
 struct cgperf_frame {
     double time, seconds; /* the interval's end, from the start, and its measured length */
     bool total;           /* it sums a whole run, and is shown without a time */
+    unsigned runs;        /* above 1 if it is the mean of repeated runs */
     ARRAY(struct column) columns;
     ARRAY(struct row) rows;
     ARRAY(struct cell) cells;
@@ -62,6 +64,7 @@ struct cgperf_frame {
 void frame_clear(struct cgperf_frame *frame);
 int frame_keep(struct cgperf_frame *frame, const char **text);
 void frame_drop_rows(struct cgperf_frame *frame);
+void frame_drop_texts(struct cgperf_frame *frame);
 
 /* Both return the new index. New cells are absent in a new column, not-supported in a new row. */
 int frame_add_column(struct cgperf_frame *frame, const struct column *column);

@@ -67,6 +67,18 @@ static int find_row(struct totals *totals, const struct row *row)
     return index;
 }
 
+int totals_add_row(struct totals *totals, const struct row *row, const struct cell *cells,
+                   size_t width)
+{
+    struct cgperf_frame *sum = &totals->frame;
+    int index = TRY(find_row(totals, row));
+
+    TRY(update_row(sum, &sum->rows.at[index], row));
+    for (size_t i = 0; i < width; i++)
+        cell_add(frame_cell(sum, index, i), &cells[i], sum->columns.at[i].kind);
+    return index;
+}
+
 int totals_add(struct totals *totals, const struct cgperf_frame *frame)
 {
     struct cgperf_frame *sum = &totals->frame;
@@ -77,13 +89,9 @@ int totals_add(struct totals *totals, const struct cgperf_frame *frame)
         TRY(frame_keep(sum, &column.unit));
         TRY(frame_add_column(sum, &column));
     }
-    for (size_t row = 0; row < frame->rows.count; row++) {
-        int index = TRY(find_row(totals, &frame->rows.at[row]));
-        TRY(update_row(sum, &sum->rows.at[index], &frame->rows.at[row]));
-        for (size_t i = 0; i < frame->columns.count; i++)
-            cell_add(frame_cell(sum, index, i), frame_cell(frame, row, i),
-                     frame->columns.at[i].kind);
-    }
+    for (size_t row = 0; row < frame->rows.count; row++)
+        TRY(totals_add_row(totals, &frame->rows.at[row], frame_cell(frame, row, 0),
+                           frame->columns.count));
     sum->total = true;
     sum->time = frame->time;
     sum->seconds += frame->seconds;

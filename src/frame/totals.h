@@ -12,6 +12,10 @@ struct totals {
 
 /* Columns are matched by position, and later frames may have more. Rows are matched by identity. */
 int totals_add(struct totals *totals, const struct cgperf_frame *frame);
+/* One row's first `width` cells, once totals_add() has made the columns. Returns the row's index.
+ */
+int totals_add_row(struct totals *totals, const struct row *row, const struct cell *cells,
+                   size_t width);
 void totals_clear(struct totals *totals);
 
 /* Adds one interval's cell to its total, which starts out absent. */

@@ -6,7 +6,7 @@
 #include "base/notes.h"
 #include "host/cgroup_mount.h"
 
-enum { MAX_CGROUP_DEPTH = 128 };
+enum { MAX_CGROUP_DEPTH = 128, ROOT_CGROUP_ID = 1 };
 
 struct cgroup {
     uint64_t id;           /* the kernel's, and the inode: a path used again has a new one */

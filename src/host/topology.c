@@ -1,8 +1,10 @@
 #include "host/topology.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
 
@@ -63,5 +65,22 @@ int cpu_place(int cpu, struct cpu_place *place)
         return fail(ENODEV, "%s has no topology: is the CPU offline?", path);
     (void)file_read_number(dir, "topology/die_id", &die); /* only some architectures have dies */
     *place = (struct cpu_place){ socket < 0 ? 0 : socket, die < 0 ? 0 : die, core, l3_of(dir) };
+    return 0;
+}
+
+int cpus_idle_times(uint64_t idle[MAX_CPUS])
+{
+    enum { IDLE = 3, IOWAIT = 4 };
+    AUTO_FREE char *text = NULL;
+
+    TRY(file_read(AT_FDCWD, "/proc/stat", 1 << 24, &text));
+    for (char *at = text; (at = strstr(at, "\ncpu"));) {
+        uint64_t cpu = strtoull(at + strlen("\ncpu"), &at, 10), ticks[IOWAIT + 1];
+
+        for (int i = 0; i <= IOWAIT; i++)
+            ticks[i] = strtoull(at, &at, 10);
+        if (cpu < MAX_CPUS)
+            idle[cpu] = (ticks[IDLE] + ticks[IOWAIT]) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+    }
     return 0;
 }

@@ -16,3 +16,6 @@ int cpus_parse_online(const char *text, struct cpuset *cpus);
 
 /* Fails for an offline CPU, which has no topology. */
 int cpu_place(int cpu, struct cpu_place *place);
+
+/* How long each online CPU has been idle, in nanoseconds, to the kernel's clock tick. */
+int cpus_idle_times(uint64_t idle[MAX_CPUS]);

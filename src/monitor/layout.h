@@ -10,6 +10,7 @@ struct part {
     char label[48];         /* "CPU3", "S0-D0-C1", "S0-D0-L3-ID0", "S0"; "" if nothing is split */
     struct cpu_place place; /* of its first CPU */
     struct cpuset cpus;
+    int count;
 };
 
 /* Parts are only ever added, so that a row keeps its identity while CPUs come and go. */

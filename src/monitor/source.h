@@ -23,7 +23,7 @@ struct target {
     enum target_kind kind;
     bool gone; /* the next frame has its last rows */
 
-    struct cgroup *cgroup; /* held; its `owner` is this target while it is selected */
+    struct cgroup *cgroup; /* held; its `owner` is this target, until its last frame is done with */
     char *label;           /* the cgroup as it was typed */
 
     pid_list pids;
@@ -59,6 +59,7 @@ struct cgperf_monitor {
     void *sources[MAX_SOURCES];
     int poller, interval_timer, chore_timer, hotplug;
     bool chores_set;
+    int cgroups_error;
     uint64_t last_id, start_time, read_time, next_scan, dropped_targets;
 };
 
@@ -94,3 +95,17 @@ int monitor_poll(struct cgperf_monitor *monitor, int fd);
 
 /* The row of a target for what happened on `cpu`, or -1 if it has none. */
 long monitor_row(const struct cgperf_monitor *monitor, const struct target *target, int cpu);
+
+/* Whether it has a row for each of the layout's parts. */
+static inline bool target_is_split(const struct cgperf_monitor *monitor,
+                                   const struct target *target)
+{
+    return target->kind != TARGET_TASKS &&
+           (target->kind != TARGET_SOCKETS || !monitor->options.cpus);
+}
+
+/* Whether it is all the CPUs of the host. */
+static inline bool target_is_host(const struct cgperf_monitor *monitor, const struct target *target)
+{
+    return target->kind == TARGET_CPUS && !target->added_name && !monitor->options.cpus;
+}

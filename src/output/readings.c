@@ -3,15 +3,18 @@
 #include "base/error.h"
 #include "base/text.h"
 
-const struct field reading_fields[READING_FIELDS] = {
-    { "time", true },  { "scope" }, { "cgroup" }, { "container" },      { "event" },
-    { "value", true }, { "unit" },  { "status" }, { "coverage", true }, { "seconds", true },
+const struct field reading_fields[READING_FIELDS_REPEATED] = {
+    { "time", true },     { "scope" },         { "cgroup" },     { "container" },
+    { "event" },          { "value", true },   { "unit" },       { "status" },
+    { "coverage", true }, { "seconds", true }, { "runs", true }, { "spread", true },
 };
 
 int readings_write(struct records *records, const struct cgperf_frame *frame)
 {
     char time[NUMBER_SIZE], seconds[NUMBER_SIZE], value[NUMBER_SIZE], coverage[NUMBER_SIZE];
-    const char *values[READING_FIELDS] = {
+    char runs[NUMBER_SIZE], spread[NUMBER_SIZE];
+    const char *values[READING_FIELDS_REPEATED] = {
+        [READING_RUNS] = frame->runs ? number_exact(frame->runs, runs) : NULL,
         [READING_TIME] = frame->total ? NULL : time,
         [READING_COVERAGE] = coverage,
         [READING_SECONDS] = seconds,
@@ -33,6 +36,8 @@ int readings_write(struct records *records, const struct cgperf_frame *frame)
             values[READING_UNIT] = frame->columns.at[c].unit;
             values[READING_STATUS] = cgperf_status_name(cell->status);
             number_exact(cell_coverage(cell), coverage);
+            values[READING_SPREAD] =
+                frame->runs > 1 && cell_ok(cell) ? number_exact(cell->spread, spread) : NULL;
             TRY(records_add(records, values));
         }
     }

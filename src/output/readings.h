@@ -16,9 +16,13 @@ enum reading_field {
     READING_COVERAGE,
     READING_SECONDS, /* the length of the interval, or of the run for totals */
     READING_FIELDS,
+    /* Only in the results of repeated runs. */
+    READING_RUNS = READING_FIELDS,
+    READING_SPREAD, /* the standard error of the mean, as a share of it */
+    READING_FIELDS_REPEATED,
 };
 
-extern const struct field reading_fields[READING_FIELDS];
+extern const struct field reading_fields[READING_FIELDS_REPEATED];
 
 /* `records` were begun with reading_fields. */
 int readings_write(struct records *records, const struct cgperf_frame *frame);

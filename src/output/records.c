@@ -23,10 +23,16 @@ int format_parse(const char *name, enum cgperf_format *format)
     return fail(EINVAL, "unknown format '%s': choose table, csv or json", name);
 }
 
+void records_resume(struct records *records, FILE *file, enum cgperf_format format,
+                    const struct field *fields, size_t count)
+{
+    *records = (struct records){ file, format, fields, count, .terminal = isatty(fileno(file)) };
+}
+
 void records_begin(struct records *records, FILE *file, enum cgperf_format format,
                    const struct field *fields, size_t count)
 {
-    *records = (struct records){ file, format, fields, count, .terminal = isatty(fileno(file)) };
+    records_resume(records, file, format, fields, count);
     for (size_t i = 0; format == CGPERF_FORMAT_CSV && i < count; i++)
         fprintf(file, "%s%c", fields[i].key, i + 1 < count ? ',' : '\n');
 }

@@ -26,6 +26,10 @@ int format_parse(const char *name, enum cgperf_format *format);
 void records_begin(struct records *records, FILE *file, enum cgperf_format format,
                    const struct field *fields, size_t count);
 
+/* The same for a file that has its header already. */
+void records_resume(struct records *records, FILE *file, enum cgperf_format format,
+                    const struct field *fields, size_t count);
+
 /* A value for each field. Numbers come as text; NULL is empty, or null for a number in JSON. */
 int records_add(struct records *records, const char *const *values);
 

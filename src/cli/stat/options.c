@@ -1,0 +1,201 @@
+#include "cli/stat/options.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+
+enum {
+    OPTION_INTERVAL_COUNT = 0x100,
+    OPTION_LOG_FD,
+    OPTION_APPEND,
+    OPTION_SUMMARY,
+    OPTION_EXPLAIN,
+    OPTION_SPLIT, /* plus the split */
+};
+
+enum { MAX_RUNS = 100000 };
+
+static const struct argp_option option_table[] = {
+    { NULL, 0, NULL, 0, "What to count:", 1 },
+    { "event", 'e', "LIST", 0, "Events and metrics, by perf's names; 'default' is the usual set" },
+    { "detailed", 'd', NULL, 0, "Add cache events; twice or thrice for more" },
+    { NULL, 0, NULL, 0, "When:", 3 },
+    { "interval-print", 'I', "MS", 0, "Print every MS milliseconds" },
+    { "interval-count", OPTION_INTERVAL_COUNT, "N", 0, "End after N intervals" },
+    { "summary", OPTION_SUMMARY, NULL, 0, "Print the totals after the intervals" },
+    { "repeat", 'r', "N", 0, "Run N times, and print the mean and its spread" },
+    { NULL, 0, NULL, 0, "A row for each:", 4 },
+    { "no-aggr", 'A', NULL, 0, "CPU" },
+    { "per-core", OPTION_SPLIT + CGPERF_SPLIT_CORE, NULL, 0, "Core" },
+    { "per-cache", OPTION_SPLIT + CGPERF_SPLIT_CACHE, NULL, 0, "L3 domain" },
+    { "per-socket", OPTION_SPLIT + CGPERF_SPLIT_SOCKET, NULL, 0, "Socket" },
+    { "per-thread", OPTION_SPLIT + CGPERF_SPLIT_THREAD, NULL, 0, "Thread, with -p, -t or -a" },
+    { NULL, 0, NULL, 0, "Output:", 5 },
+    { "field-separator", 'x', "SEP", 0, "perf's CSV layout" },
+    { "json-output", 'j', NULL, 0, "perf's JSON layout" },
+    { "log-fd", OPTION_LOG_FD, "FD", 0, "Write to this descriptor" },
+    { "append", OPTION_APPEND, NULL, 0, "Add to the file of -o" },
+    { "explain", OPTION_EXPLAIN, NULL, 0, "Say in words what the numbers mean" },
+    { 0 },
+};
+
+/* What perf's -d, -dd and -ddd add. */
+static const char *const details[] = {
+    "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+    "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses",
+    "L1-dcache-prefetches,L1-dcache-prefetch-misses",
+};
+
+/* Mesos gives thousands of -e, so the list grows by doubling. */
+static void add_events(struct stat_options *options, const char *events)
+{
+    size_t length = strlen(events);
+
+    cli_check_usage(array_reserve(&options->events, &options->events_room,
+                                  options->events_length + length + 2, 1));
+    if (options->events_length)
+        options->events[options->events_length++] = ',';
+    memcpy(options->events + options->events_length, events, length + 1);
+    options->events_length += length;
+}
+
+static void set_split(struct stat_options *options, enum cgperf_split split)
+{
+    if (options->split && options->split != split)
+        cli_usage_error("choose one of -A, --per-core, --per-cache, --per-socket and --per-thread");
+    options->split = split;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct stat_options *options = state->input;
+    uint64_t fd;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &options->targets;
+        state->child_inputs[1] = &options->sink;
+        break;
+    case 'e':
+        add_events(options, argument);
+        break;
+    case 'd':
+        options->detail++;
+        break;
+    case 'I':
+        cli_check_usage(
+            parse_integer(argument, "interval in milliseconds", 1, INT_MAX, &options->interval_ms));
+        break;
+    case OPTION_INTERVAL_COUNT:
+        cli_check_usage(
+            parse_integer(argument, "interval count", 1, INT_MAX, &options->interval_count));
+        break;
+    case 'r':
+        cli_check_usage(parse_integer(argument, "number of runs", 1, MAX_RUNS, &options->runs));
+        break;
+    case 'A':
+        set_split(options, CGPERF_SPLIT_CPU);
+        break;
+    case OPTION_SPLIT + CGPERF_SPLIT_CORE... OPTION_SPLIT + CGPERF_SPLIT_THREAD:
+        set_split(options, key - OPTION_SPLIT);
+        break;
+    case 'x':
+        options->separator = strcmp(argument, "\\t") ? argument : "\t";
+        break;
+    case 'j':
+        options->perf_json = true;
+        break;
+    case OPTION_LOG_FD:
+        cli_check_usage(parse_integer(argument, "descriptor", 0, INT_MAX, &fd));
+        options->log_fd = fd;
+        break;
+    case OPTION_APPEND:
+        options->sink.append = true;
+        break;
+    case OPTION_SUMMARY:
+        options->summary = true;
+        break;
+    case OPTION_EXPLAIN:
+        options->explain = true;
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static bool has_tasks(const struct targets *targets)
+{
+    for (size_t i = 0; i < targets->requests.count; i++)
+        if (targets->requests.at[i].kind >= CGPERF_TARGET_PROCESSES)
+            return true;
+    return targets_measure_command(targets);
+}
+
+static void check_combination(const struct stat_options *options)
+{
+    const struct targets *targets = &options->targets;
+
+    if ((options->separator != NULL) + options->perf_json + options->sink.format_given > 1)
+        cli_usage_error("choose one of -x, -j and --format");
+    if (options->sink.path && options->log_fd >= 0)
+        cli_usage_error("choose one of -o and --log-fd");
+    if (options->interval_count && !options->interval_ms)
+        cli_usage_error("--interval-count needs -I");
+    if (options->runs > 1 && !targets->command && !targets->duration_ns && !options->interval_count)
+        cli_usage_error("-r needs a run that ends: give a COMMAND or --duration");
+    if (options->split == CGPERF_SPLIT_THREAD &&
+        (targets_measure_command(targets) || (targets->cpus && !targets->requests.count)))
+        cli_usage_error("--per-thread needs -p, -t or -a");
+    if (options->split && options->split != CGPERF_SPLIT_THREAD && has_tasks(targets))
+        cli_usage_error(
+            "a process cannot be split by CPU, core, cache or socket: give -a, -C or a cgroup");
+}
+
+static void complete_events(struct stat_options *options)
+{
+    /* A script that reads perf's layout expects perf's rows. */
+    if (!options->events && in_perf_layout(options)) {
+        add_events(options, has_tasks(&options->targets) ? "task-clock" : "cpu-clock");
+        add_events(options, "context-switches,cpu-migrations,page-faults,cycles,instructions,"
+                            "branches,branch-misses");
+    }
+    if (!options->events && options->detail)
+        add_events(options, "default");
+    for (int i = 0; i < MIN(options->detail, (int)COUNT_OF(details)); i++)
+        add_events(options, details[i]);
+}
+
+void stat_options_parse(struct stat_options *options, int argc, char **argv)
+{
+    static const struct argp_child children[] = { { &targets_argp, 0,
+                                                    "Targets (all CPUs if none is given):", 2 },
+                                                  { &sink_argp, 0, NULL, 5 },
+                                                  { 0 } };
+    static const struct argp argp = {
+        option_table,
+        parse_option,
+        "[-- COMMAND [ARG...]]",
+        "Count events for containers, cgroups, processes, CPUs or a command.\v"
+        "Examples:\n"
+        "  cgperf stat --all-containers -I 1000\n"
+        "  cgperf stat --container web -e ipc,llc-miss-ratio --duration 10s\n"
+        "  cgperf stat --all-cgroups -I 1000 --format csv -o recording.csv\n"
+        "  cgperf stat -r 5 -- make\n"
+        "  cgperf stat -C 1 -I 1000 -x, -e cycles,context-switches",
+        children,
+    };
+
+    *options = (struct stat_options){ .log_fd = -1, .runs = 1 };
+    cli_parse(&argp, argc, argv, options);
+    check_combination(options);
+    complete_events(options);
+}
+
+void stat_options_clear(struct stat_options *options)
+{
+    targets_clear(&options->targets);
+    free(options->events);
+}

@@ -1,0 +1,34 @@
+/* What the monitor's own files share. */
+#pragma once
+
+#include "monitor/source.h"
+
+/* In the order of their slots. */
+extern const struct source *const sources[];
+extern const size_t source_count;
+
+/* Calls a function of every open source that has it, and returns from the caller on a failure. */
+#define EACH_SOURCE(monitor, call, ...)                        \
+    for (size_t slot_ = 0; slot_ < source_count; slot_++)      \
+        if ((monitor)->sources[slot_] && sources[slot_]->call) \
+    TRY(sources[slot_]->call((monitor)->sources[slot_], ##__VA_ARGS__))
+
+/* targets.c */
+void target_free(struct cgperf_monitor *monitor, struct target *target);
+int targets_add_sockets(struct cgperf_monitor *monitor);
+/* Marks those whose tasks have all ended. Returns whether any is left to wait for. */
+bool targets_check_tasks(struct cgperf_monitor *monitor);
+bool targets_all_gone(const struct cgperf_monitor *monitor);
+
+/* rows.c: lays out the next frame, and drops the targets that had their last rows. */
+int rows_lay_out(struct cgperf_monitor *monitor);
+void rows_retire(struct cgperf_monitor *monitor);
+
+/* hotplug.c */
+int hotplug_open(void); /* a descriptor for the kernel's announcements, or -1 */
+/* Adds the CPUs that went or came, also those that did both since the last look. */
+void hotplug_announced(int fd, struct cpuset *changed);
+int hotplug_check(struct cgperf_monitor *monitor);
+
+/* monitor.c: wakes the caller regularly as long as there is something to look after. */
+int monitor_plan_chores(struct cgperf_monitor *monitor, bool wanted);

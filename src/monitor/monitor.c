@@ -1,0 +1,248 @@
+#include <inttypes.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "base/options.h"
+#include "monitor/internal.h"
+#include "monitor/perf_source.h"
+#if __has_include("monitor/cache_source.h")
+#include "monitor/cache_source.h"
+#endif
+#if __has_include("monitor/runqueue_source.h")
+#include "monitor/runqueue_source.h"
+#endif
+
+#define CHORE_PERIOD (100 * NS_PER_MS)
+#define MAX_INTERVAL_MS (366ULL * 86400 * 1000)
+
+enum {
+    SCAN_SHARE = 200, /* scans between frames take at most this fraction of the time */
+    MANY_GONE = 1024, /* cgroups kept for late counts, before they are collected between frames */
+};
+
+const struct source *const sources[] = {
+    &perf_source,
+#if __has_include("monitor/cache_source.h")
+    &cache_source,
+#endif
+#if __has_include("monitor/runqueue_source.h")
+    &runqueue_source,
+#endif
+};
+const size_t source_count = COUNT_OF(sources);
+
+DEFINE_CLEANUP(struct cgperf_monitor *, cgperf_monitor_close)
+
+int monitor_poll(struct cgperf_monitor *monitor, int fd)
+{
+    struct epoll_event event = { .events = EPOLLIN, .data.fd = fd };
+
+    return epoll_ctl(monitor->poller, EPOLL_CTL_ADD, fd, &event) ? fail_errno("cannot poll") : 0;
+}
+
+static int open_descriptors(struct cgperf_monitor *monitor)
+{
+    monitor->poller = epoll_create1(EPOLL_CLOEXEC);
+    monitor->interval_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    monitor->chore_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (monitor->poller < 0 || monitor->interval_timer < 0 || monitor->chore_timer < 0)
+        return fail_errno("cannot make the monitor's timers");
+    TRY(monitor_poll(monitor, monitor->interval_timer));
+    TRY(monitor_poll(monitor, monitor->chore_timer));
+    /* Without announcements, each read still compares the online set. */
+    monitor->hotplug = hotplug_open();
+    return monitor->hotplug < 0 ? 0 : monitor_poll(monitor, monitor->hotplug);
+}
+
+static int take_options(struct cgperf_monitor *monitor, const struct cgperf_monitor_options *given)
+{
+    struct cgperf_monitor_options *options = &monitor->options;
+
+    TRY(options_copy(options, sizeof *options, given));
+    const char *cpus = TAKE(options->cpus);
+    if ((unsigned)options->engine > CGPERF_ENGINE_KERNEL ||
+        (unsigned)options->split > CGPERF_SPLIT_THREAD || options->interval_ms > MAX_INTERVAL_MS)
+        return fail(EINVAL, "the monitor's engine, split or interval is out of range");
+    if (cpus && !(options->cpus = strdup(cpus)))
+        return fail_memory();
+    TRY(cpus ? cpus_parse_online(cpus, &monitor->cpus) : cpus_possible(&monitor->cpus));
+    TRY(cpus_online(&monitor->online));
+    cpuset_intersect(&monitor->online, &monitor->cpus);
+    layout_init(&monitor->layout, options->split);
+    return layout_add_cpus(&monitor->layout, &monitor->online);
+}
+
+int cgperf_monitor_open(struct cgperf_monitor **opened, const char *events,
+                        const struct cgperf_monitor_options *options)
+{
+    AUTO(cgperf_monitor_close) struct cgperf_monitor *monitor = calloc(1, sizeof *monitor);
+
+    if (!monitor)
+        return fail_memory();
+    monitor->poller = monitor->interval_timer = monitor->chore_timer = monitor->hotplug = -1;
+    TRY(open_descriptors(monitor));
+    TRY(take_options(monitor, options));
+    TRY(plan_new(events, &monitor->notes, &monitor->plan));
+    for (size_t i = 0; i < monitor->plan->frame.columns.count; i++)
+        TRY(frame_add_column(&monitor->frame, &monitor->plan->frame.columns.at[i]));
+    for (size_t slot = 0; slot < source_count; slot++)
+        if (sources[slot]->classes & monitor->plan->classes)
+            TRY(sources[slot]->open(monitor, slot, &monitor->sources[slot]));
+    *opened = TAKE(monitor);
+    return 0;
+}
+
+void cgperf_monitor_close(struct cgperf_monitor *monitor)
+{
+    if (!monitor)
+        return;
+    while (monitor->targets.count)
+        target_free(monitor, monitor->targets.at[--monitor->targets.count]);
+    for (size_t slot = 0; slot < source_count; slot++)
+        if (monitor->sources[slot])
+            sources[slot]->close(monitor->sources[slot]);
+    selection_close(monitor->selection);
+    frame_clear(&monitor->frame);
+    plan_free(monitor->plan);
+    layout_clear(&monitor->layout);
+    notes_clear(&monitor->notes);
+    close_cleanup(&monitor->poller);
+    close_cleanup(&monitor->interval_timer);
+    close_cleanup(&monitor->chore_timer);
+    close_cleanup(&monitor->hotplug);
+    free(monitor->targets.at);
+    free((char *)monitor->options.cpus);
+    free(monitor);
+}
+
+/* Ticks lie on a grid from `start`, so they do not drift. A period of 0 stops the timer. */
+static int set_timer(int timer, uint64_t start, uint64_t period)
+{
+    const struct itimerspec times = { timespec_of(period),
+                                      timespec_of(period ? start + period : 0) };
+
+    return timerfd_settime(timer, TFD_TIMER_ABSTIME, &times, NULL)
+               ? fail_errno("cannot set a timer")
+               : 0;
+}
+
+int monitor_plan_chores(struct cgperf_monitor *monitor, bool wanted)
+{
+    if (wanted == monitor->chores_set)
+        return 0;
+    monitor->chores_set = wanted;
+    return set_timer(monitor->chore_timer, now_ns(), wanted ? CHORE_PERIOD : 0);
+}
+
+static bool cgroups_need_chores(const struct cgperf_monitor *monitor)
+{
+    return monitor->selection &&
+           (!monitor->tree_is_told || selection_awaits_names(monitor->selection));
+}
+
+static int update_cgroups(struct cgperf_monitor *monitor, bool now)
+{
+    uint64_t began = now_ns();
+
+    if (!monitor->selection)
+        return 0;
+    if (!monitor->tree_is_told && (now || began >= monitor->next_scan)) {
+        TRY(cgroup_tree_scan(&monitor->selection->tree));
+        monitor->next_scan = began + SCAN_SHARE * (now_ns() - began);
+    }
+    return selection_update(monitor->selection);
+}
+
+int cgperf_monitor_start(struct cgperf_monitor *monitor)
+{
+    if (monitor->started)
+        return fail(EALREADY, "the monitor has been started already");
+    TRY(targets_add_sockets(monitor));
+    EACH_SOURCE(monitor, start);
+    monitor->started = true;
+    monitor->start_time = monitor->read_time = now_ns();
+    TRY(monitor_plan_chores(monitor, targets_check_tasks(monitor) || cgroups_need_chores(monitor)));
+    return set_timer(monitor->interval_timer, monitor->start_time,
+                     monitor->options.interval_ms * NS_PER_MS);
+}
+
+int cgperf_monitor_fd(const struct cgperf_monitor *monitor)
+{
+    return monitor->poller;
+}
+
+static bool expired(int timer)
+{
+    uint64_t ticks;
+
+    return read(timer, &ticks, sizeof ticks) == sizeof ticks;
+}
+
+int cgperf_monitor_process(struct cgperf_monitor *monitor)
+{
+    struct epoll_event ready[16];
+    int count = epoll_wait(monitor->poller, ready, COUNT_OF(ready), 0), flags = 0;
+
+    for (int i = 0; i < count; i++) {
+        int fd = ready[i].data.fd;
+
+        if (fd == monitor->interval_timer && expired(fd)) {
+            flags |= CGPERF_MONITOR_DUE;
+        } else if (fd == monitor->hotplug) {
+            TRY(hotplug_check(monitor));
+        } else if (fd == monitor->chore_timer && expired(fd)) {
+            TRY(update_cgroups(monitor, false));
+            TRY(monitor_plan_chores(monitor,
+                                    targets_check_tasks(monitor) || cgroups_need_chores(monitor)));
+        }
+    }
+    EACH_SOURCE(monitor, process);
+    if (monitor->selection && monitor->selection->tree.gone.count >= MANY_GONE) {
+        EACH_SOURCE(monitor, collect);
+        cgroup_tree_sweep(&monitor->selection->tree);
+    }
+    if (monitor->started && cgroups_need_chores(monitor))
+        TRY(monitor_plan_chores(monitor, true));
+    return flags | (targets_all_gone(monitor) ? CGPERF_MONITOR_GONE : 0);
+}
+
+int cgperf_monitor_read(struct cgperf_monitor *monitor, const struct cgperf_frame **frame)
+{
+    if (!monitor->started)
+        return fail(EINVAL, "the monitor has not been started");
+    rows_retire(monitor);
+    TRY(hotplug_check(monitor));
+    TRY(update_cgroups(monitor, true));
+
+    uint64_t now = now_ns();
+    EACH_SOURCE(monitor, finish);
+    monitor->frame.time = (double)(now - monitor->start_time) / NS_PER_SECOND;
+    monitor->frame.seconds = (double)(now - monitor->read_time) / NS_PER_SECOND;
+    monitor->read_time = now;
+    TRY(rows_lay_out(monitor));
+    EACH_SOURCE(monitor, read, &monitor->frame);
+    frame_compute_metrics(&monitor->frame);
+
+    if (monitor->selection)
+        cgroup_tree_sweep(&monitor->selection->tree);
+    if (monitor->dropped_targets)
+        notes_add(&monitor->notes,
+                  "dropped the rows of %" PRIu64
+                  " cgroups, which still count in their parents: the limit is %d an interval",
+                  monitor->dropped_targets, MAX_TARGETS);
+    monitor->dropped_targets = 0;
+    *frame = &monitor->frame;
+    return cgroups_need_chores(monitor) ? monitor_plan_chores(monitor, true) : 0;
+}
+
+const char *cgperf_monitor_note(struct cgperf_monitor *monitor)
+{
+    return notes_next(&monitor->notes);
+}
+
+enum cgperf_engine cgperf_monitor_engine(const struct cgperf_monitor *monitor)
+{
+    return monitor->engine;
+}

@@ -1,0 +1,53 @@
+/* A page in Prometheus's text format. Most of a page is the same labels again and again, so it is
+ * kept as pieces of text that are stored once, and is put together only for a reader. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+
+#define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+struct piece {
+    uint32_t offset, length;
+};
+
+struct family {
+    const char *name, *type, *help;
+};
+
+/* Zeroed, it is empty. The calls that write do nothing once `error` is set: check it at the end. */
+struct exposition {
+    ARRAY(char) text;
+    ARRAY(struct piece) pieces;
+    size_t size; /* when put together */
+    int error;
+    const struct family *family;
+    struct piece name;
+};
+
+void exposition_clear(struct exposition *page);
+
+/* `name="value",...` from names and untrusted values in turn, up to a NULL name. NULL is an empty
+ * value. The result is to be freed, and is NULL without memory. */
+char *labels_format(const char *const *pairs);
+
+/* Both store labels for the samples to come. */
+struct piece exposition_keep(struct exposition *page, const char *formatted);
+struct piece exposition_labels(struct exposition *page, const char *const *pairs);
+#define LABELS(page, ...) exposition_labels(page, (const char *const[]){ __VA_ARGS__, NULL })
+#define NO_LABELS ((struct piece){ 0 })
+
+/* A family's samples must come one after another; its first brings the HELP and TYPE lines. */
+void exposition_add(struct exposition *page, const struct family *family, struct piece labels,
+                    struct piece more_labels, double value);
+
+/* Where a reader is; it starts zeroed. */
+struct bookmark {
+    size_t piece, offset;
+};
+
+/* Returns how much it wrote: less than `size` only at the end. Threads may read at once. */
+size_t exposition_read(const struct exposition *page, struct bookmark *mark, char *buffer,
+                       size_t size);

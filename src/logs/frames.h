@@ -16,6 +16,8 @@
 #include "frame/frame.h"
 #include "logs/log.h"
 
+enum { LOG_EVENT_LIMIT = 8192, LOG_CELL_LIMIT = 2 * 1024 * 1024 /* targets × events */ };
+
 struct log_frames;
 
 /* `log` must outlast the frames. */
@@ -26,3 +28,11 @@ DEFINE_CLEANUP(struct log_frames *, log_frames_free)
 /* 1 with a frame, which lasts until the next call; 0 at the end. Its texts last as `frames` does.
  */
 int log_frames_next(struct log_frames *frames, const struct cgperf_frame **frame);
+
+/* What the log says beside a cell of the current frame. */
+struct log_aside {
+    size_t row, column;
+    double claimed, spread; /* as in struct log_reading */
+};
+
+size_t log_frames_asides(const struct log_frames *frames, const struct log_aside **asides);

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/cleanup.h"
+#include "base/text.h"
 
 /* A longer line is taken for a program's own output, and skipped. */
 enum { LOG_LINE_LIMIT = 64 * 1024 };
@@ -20,8 +21,8 @@ struct log_options {
 /* Texts are "" where they do not apply, and last until the next reading. */
 struct log_reading {
     const char *scope, *cgroup, *container, *event, *unit;
-    const char *digits; /* the value as the log has it, with a decimal point and no grouping */
-    double value;       /* in `unit` */
+    char digits[NUMBER_SIZE]; /* the value as the log has it, less its locale */
+    double value;             /* in `unit` */
     enum cgperf_status status;
     double coverage; /* NaN where the log has none */
     double running;  /* nanoseconds on a counter; 0 where the log has none */
@@ -32,6 +33,7 @@ struct log_reading {
     uint32_t cpus;   /* how many CPUs the scope has; 0 where the log does not say */
     uint32_t run;    /* which of the runs in the file, from 0 */
     uint64_t line;
+    bool idle;    /* not counted because the target never ran */
     bool summary; /* a total that repeats the intervals before it */
 };
 
@@ -54,6 +56,9 @@ DEFINE_CLEANUP(struct log *, log_close)
 
 /* 1 with a reading, 0 at the end. A file without any reading is a failure that says why. */
 int log_next(struct log *log, const struct log_reading **reading);
+
+/* Whether the next reading may have to wait for a pipe's writer. */
+bool log_may_wait(const struct log *log);
 
 /* The oldest unread remark for the user, such as a torn line, or NULL. */
 const char *log_note(struct log *log);

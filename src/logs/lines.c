@@ -1,0 +1,112 @@
+#include "logs/lines.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "logs/log.h"
+
+/* Only looking ahead touches more than the first chunks. */
+enum { CHUNK = 128 * 1024, CAPACITY = 8 * 1024 * 1024 };
+
+int lines_open(struct lines *lines, int fd, const char *name)
+{
+    *lines = (struct lines){ .fd = fd, .name = name, .buffer = malloc(CAPACITY) };
+    return lines->buffer ? 0 : fail_memory();
+}
+
+void lines_close(struct lines *lines)
+{
+    close_cleanup(&lines->fd);
+    free(TAKE(lines->buffer));
+}
+
+/* Appends to the buffer, and moves nothing: the current line stays where it is. */
+static bool fill(struct lines *lines)
+{
+    char *at = lines->buffer + lines->end;
+    size_t room = MIN(CHUNK, CAPACITY - lines->end);
+
+    if (lines->ended || !room)
+        return false;
+    ssize_t got = TEMP_FAILURE_RETRY(read(lines->fd, at, room));
+    if (got <= 0) {
+        lines->error = got < 0 ? errno : 0;
+        lines->ended = true;
+        return false;
+    }
+    if (!lines->number && !lines->end)
+        lines->only_returns = !memchr(at, '\n', got) && memchr(at, '\r', got - 1);
+    for (ssize_t i = 0; lines->only_returns && i < got; i++)
+        if (at[i] == '\r')
+            at[i] = '\n';
+    lines->end += got;
+    return true;
+}
+
+static struct span without_marks(const char *at, const char *end)
+{
+    while (end > at && end[-1] == '\r')
+        end--;
+    /* On any line, as files get joined. */
+    if (end - at >= 3 && !memcmp(at, "\xef\xbb\xbf", 3))
+        at += 3;
+    return (struct span){ at, end };
+}
+
+static void compact(struct lines *lines)
+{
+    memmove(lines->buffer, lines->buffer + lines->start, lines->end - lines->start);
+    lines->end -= lines->start;
+    lines->start = 0;
+}
+
+int lines_next(struct lines *lines, struct span *line)
+{
+    const char *newline;
+    size_t searched = 0;
+
+    if (lines->start >= CHUNK && lines->start >= lines->end - lines->start)
+        compact(lines);
+    lines->too_long = false;
+    while (!(newline = memchr(lines->buffer + lines->start + searched, '\n',
+                              lines->end - lines->start - searched))) {
+        if (lines->end - lines->start > LOG_LINE_LIMIT) {
+            lines->too_long = true;
+            lines->start = lines->end;
+        }
+        compact(lines);
+        searched = lines->end;
+        if (!fill(lines))
+            break;
+    }
+    if (!newline && lines->error)
+        return fail(EIO, "cannot read %s: %s", lines->name, strerror(lines->error));
+    if (!newline && lines->start == lines->end && !lines->too_long)
+        return 0;
+
+    const char *at = lines->buffer + lines->start, *end = newline ?: lines->buffer + lines->end;
+    lines->start = end - lines->buffer + (newline != NULL);
+    lines->number++;
+    lines->whole = newline;
+    lines->too_long |= end - at > LOG_LINE_LIMIT;
+    *line = without_marks(lines->too_long ? end : at, end);
+    return 1;
+}
+
+bool lines_peek(struct lines *lines, size_t *ahead, struct span *line)
+{
+    size_t start = lines->start + *ahead, searched = start;
+    const char *newline;
+
+    while (!(newline = memchr(lines->buffer + searched, '\n', lines->end - searched))) {
+        searched = lines->end;
+        if (!fill(lines))
+            break;
+    }
+    if (!newline && (!lines->ended || start == lines->end))
+        return false;
+
+    const char *at = lines->buffer + start, *end = newline ?: lines->buffer + lines->end;
+    *ahead += end - at + (newline != NULL);
+    *line = without_marks(end - at > LOG_LINE_LIMIT ? end : at, end);
+    return true;
+}

@@ -1,0 +1,29 @@
+/* A file as lines, with a bounded look ahead. */
+#pragma once
+
+#include <stdint.h>
+
+#include "logs/span.h"
+
+struct lines {
+    int fd;
+    const char *name;
+    char *buffer;
+    size_t start, end;
+    int error;
+    bool ended, only_returns;
+    uint64_t number; /* of the current line, from 1 */
+    bool whole;      /* it has its newline */
+    bool too_long;   /* it was above LOG_LINE_LIMIT, and is given as empty */
+};
+
+/* Takes over `fd`, even if it fails. */
+int lines_open(struct lines *lines, int fd, const char *name);
+void lines_close(struct lines *lines);
+
+/* 1 with a line, without its line end, that is writable and lasts until the next call; 0 at the
+ * end. */
+int lines_next(struct lines *lines, struct span *line);
+
+/* The lines after the current one, for at least 4 MiB. `*ahead` starts as 0. */
+bool lines_peek(struct lines *lines, size_t *ahead, struct span *line);

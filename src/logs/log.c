@@ -1,0 +1,319 @@
+/* Offers each line to the readers, and places their readings in runs and intervals. */
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "logs/reader.h"
+
+enum { TEXTS_SIZE = 4 * LOG_LINE_LIMIT, TORN_NAMED = 20 };
+
+int log_open_fd(int fd, const char *name, const struct log_options *options, struct log **opened)
+{
+    AUTO_CLOSE int own = fd;
+    AUTO(log_close) struct log *log = calloc(1, sizeof *log);
+
+    if (!log)
+        return fail_memory();
+    log->facts.name = log->name = strdup(name);
+    log->texts = malloc(TEXTS_SIZE);
+    log->scratch = malloc(SCRATCH_SIZE);
+    TRY(lines_open(&log->lines, TAKE_FD(own), log->name));
+    if (!log->name || !log->texts || !log->scratch)
+        return fail_memory();
+    if (options)
+        log->options = *options;
+    const char *separator = log->options.separator;
+    if (separator && (!*separator || strlen(separator) >= SEPARATOR_SIZE))
+        return fail(EINVAL, "bad separator '%s': give 1 to %d bytes", separator,
+                    SEPARATOR_SIZE - 1);
+    *opened = TAKE(log);
+    return 0;
+}
+
+int log_open(const char *path, const struct log_options *options, struct log **log)
+{
+    bool input = !strcmp(path, "-");
+    const char *name = input ? "standard input" : path;
+    int fd = input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? fail_errno("cannot open %s", name) : log_open_fd(fd, name, options, log);
+}
+
+void log_close(struct log *log)
+{
+    if (!log)
+        return;
+    lines_close(&log->lines);
+    notes_clear(&log->notes);
+    map_clear(&log->perf.events);
+    map_clear(&log->perf.cgroups);
+    json_clear(log);
+    pqos_xml_clear(log);
+    free(log->queue.at);
+    free(log->texts);
+    free(log->scratch);
+    free(log->name);
+    free(log);
+}
+
+const char *log_note(struct log *log)
+{
+    return notes_next(&log->notes);
+}
+
+const struct log_facts *log_facts(const struct log *log)
+{
+    return &log->facts;
+}
+
+bool log_may_wait(const struct log *log)
+{
+    return log->next == log->queue.count && log->lines.start == log->lines.end;
+}
+
+const char *log_keep(struct log *log, struct span text)
+{
+    size_t length = span_length(text);
+    char *copy = log->texts + log->texts_used;
+
+    /* The names on a line cannot be longer than the line. */
+    if (!length || length >= TEXTS_SIZE - log->texts_used)
+        return "";
+    *(char *)mempcpy(copy, text.at, length) = '\0';
+    log->texts_used += length + 1;
+    return copy;
+}
+
+struct log_reading *log_draft(struct log *log)
+{
+    static const struct log_reading empty = {
+        .scope = "",
+        .cgroup = "",
+        .container = "",
+        .event = "",
+        .unit = "",
+        .value = NAN,
+        .coverage = NAN,
+        .time = NAN,
+        .seconds = NAN,
+        .spread = NAN,
+        .claimed = NAN,
+    };
+
+    if (log->queue.count == log->queue.capacity &&
+        ARRAY_RESERVE(log->queue, log->queue.count + 1) < 0)
+        return NULL;
+    log->queue.at[log->queue.count] = empty;
+    return &log->queue.at[log->queue.count];
+}
+
+void log_set_value(struct log_reading *reading, const struct numeral *numeral)
+{
+    reading->value = numeral->value;
+    memcpy(reading->digits, numeral->digits, sizeof reading->digits);
+}
+
+int log_fail_ambiguous(struct log *log, struct span number)
+{
+    return fail(EDOM,
+                "%s, line %" PRIu64 ": the number %.*s is ambiguous, as nothing in the file shows "
+                "whether its mark starts a fraction or groups thousands; give --decimal point or "
+                "--decimal comma",
+                log->name, log->lines.number, (int)span_length(number), number.at);
+}
+
+void log_begin_run(struct log *log)
+{
+    log->run += log->run_readings > 0;
+    log->run_readings = log->intervals = 0;
+    log->time = 0;
+    log->totalled = false;
+}
+
+static double time_of_line(struct span line)
+{
+    const char *key = span_find(line, "\"interval\"") ?: span_find(line, "\"time\"");
+
+    for (line.at = key ?: line.at; line.at < line.end && !is_digit(*line.at); line.at++)
+        if (!key && !is_blank(*line.at) && *line.at != '"')
+            return NAN;
+    const char *end = timestamp_end(line);
+    return end ? numeral_plain((struct span){ line.at, end }) : NAN;
+}
+
+/* A run's first interval began at 0, unless this is a piece from the middle of a log. */
+static bool starts_midway(struct log *log, double first)
+{
+    double last = first, longest = 0;
+    struct span line;
+    size_t ahead = 0;
+
+    for (int gaps = 0; gaps < 2;) {
+        if (!lines_peek(&log->lines, &ahead, &line))
+            return false;
+        double time = time_of_line(line);
+        if (time < last)
+            return false;
+        if (time > last) {
+            longest = fmax(longest, time - last);
+            last = time;
+            gaps++;
+        }
+    }
+    return first > 1.9 * longest;
+}
+
+void log_commit(struct log *log, const char *format)
+{
+    struct log_reading *reading = &log->queue.at[log->queue.count++];
+
+    if (isnan(reading->time)) {
+        reading->summary |= log->intervals > 0;
+        if (isnan(reading->seconds))
+            reading->seconds = reading->summary ? log->time : 0;
+        log->totalled = true;
+    } else {
+        if (log->totalled || reading->time < log->time)
+            log_begin_run(log);
+        if (!log->intervals || reading->time > log->time) {
+            bool unknown =
+                !log->intervals && isnan(reading->seconds) && starts_midway(log, reading->time);
+            log->seconds = unknown ? 0 : reading->time - log->time;
+            log->time = reading->time;
+            log->intervals++;
+        }
+        if (isnan(reading->seconds))
+            reading->seconds = log->seconds;
+    }
+    reading->run = log->run;
+    reading->line = log->lines.number;
+    log->run_readings++;
+    log->facts.readings++;
+    log->facts.format = format;
+}
+
+/* What a terminal would have shown: no colours, and nothing that a return wrote over. */
+static struct span as_shown(struct span line)
+{
+    char *start = (char *)line.at, *out = start;
+
+    for (const char *at = line.at; at < line.end; at++) {
+        if (*at == '\r') {
+            out = start;
+        } else if (*at == '\033' && at + 1 < line.end && at[1] == '[') {
+            for (at += 2; at + 1 < line.end && !is_letter(*at);)
+                at++;
+        } else if (*at) {
+            *out++ = *at;
+        }
+    }
+    return (struct span){ start, out };
+}
+
+static void note_torn(struct log *log)
+{
+    if (++log->facts.torn <= TORN_NAMED)
+        notes_add(&log->notes, "%s, line %" PRIu64 ": %s, so it is left out", log->name,
+                  log->lines.number,
+                  log->lines.whole ? "this line is torn or damaged"
+                                   : "this line is torn, as the log was cut short in it");
+}
+
+static void note_kind_of_file(struct log *log, struct span line)
+{
+    static const struct {
+        const char *magic, *hint;
+    } kinds[] = {
+        { "\x1f\x8b", "it is compressed; pipe it through zcat" },
+        { "\x28\xb5\x2f\xfd", "it is compressed; pipe it through zstdcat" },
+        { "\xfd\x37zXZ", "it is compressed; pipe it through xzcat" },
+        { "PK\3\4", "it is an archive or a spreadsheet; save the log as text" },
+        { "\xff\xfe", "it is UTF-16; pipe it through `iconv -f UTF-16 -t UTF-8`" },
+        { "\xfe\xff", "it is UTF-16; pipe it through `iconv -f UTF-16 -t UTF-8`" },
+        { "PERFILE2", "it is a perf.data file, which `perf report` or `perf stat report` reads" },
+    };
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (span_starts(line, kinds[i].magic))
+            log->hint = kinds[i].hint;
+}
+
+static int offer(struct log *log, struct span line)
+{
+    static int (*const readers[])(struct log *, struct span) = {
+        json_read, pqos_xml_read, recording_read, pqos_read, perf_read,
+    };
+    int verdict = LINE_FOREIGN;
+    bool plain = !span_find_char(line, '\033');
+
+    if (log->read && (plain || log->read == recording_read)) {
+        verdict = TRY(log->read(log, line));
+        if (verdict == LINE_TAKEN)
+            return verdict;
+    }
+    if (log->lines.number == 1)
+        note_kind_of_file(log, line);
+    if (log->hint && !log->facts.readings && log->lines.number == 1)
+        return fail(ENODATA, "cannot read %s: %s", log->name, log->hint);
+    struct span shown = as_shown(line);
+    bool changed = shown.end != line.end || !plain;
+    if (span_empty(span_trim(shown)))
+        return LINE_TAKEN;
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        if (readers[i] == log->read && !changed)
+            continue;
+        int answer = TRY(readers[i](log, shown));
+        if (answer == LINE_TAKEN) {
+            log->read = readers[i];
+            return answer;
+        }
+        verdict = MAX(verdict, answer);
+    }
+    return verdict;
+}
+
+static int finish(struct log *log)
+{
+    if (log->xml.open) {
+        log->xml.open = log->lines.whole = false;
+        note_torn(log);
+    }
+    if (log->facts.torn > TORN_NAMED)
+        notes_add(&log->notes, "%s: %" PRIu64 " more torn lines are left out", log->name,
+                  log->facts.torn - TORN_NAMED);
+    if (log->facts.readings)
+        return 0;
+    if (!log->lines.number)
+        return fail(ENODATA,
+                    "no counters in %s: it is empty; perf stat writes to standard error, so save "
+                    "its output with -o FILE or 2>FILE",
+                    log->name);
+    return fail(ENODATA, "no counters in the %" PRIu64 " line%s of %s: %s", log->lines.number,
+                log->lines.number == 1 ? "" : "s", log->name,
+                log->hint
+                    ?: "it is not a log of perf stat, pqos or cgperf that has counts. perf "
+                       "stat writes to standard error (save it with -o FILE), and writes no "
+                       "counts with --metric-only; --separator names an unusual separator");
+}
+
+int log_next(struct log *log, const struct log_reading **reading)
+{
+    struct span line;
+
+    while (log->next == log->queue.count) {
+        log->next = log->queue.count = log->texts_used = 0;
+        if (!TRY(lines_next(&log->lines, &line)))
+            return finish(log);
+        if (log->lines.too_long) {
+            notes_add(&log->notes, "%s: lines above the limit of %d bytes are skipped", log->name,
+                      LOG_LINE_LIMIT);
+            log->facts.skipped++;
+        } else if (!span_empty(line)) {
+            int verdict = TRY(offer(log, line));
+            log->facts.skipped += verdict == LINE_FOREIGN;
+            if (verdict == LINE_TORN)
+                note_torn(log);
+        }
+    }
+    *reading = &log->queue.at[log->next++];
+    return 1;
+}

@@ -1,0 +1,147 @@
+#include "logs/numeral.h"
+
+#include <math.h>
+
+#include "base/array.h"
+
+enum { MAX_DIGITS = 30, EXACT_DIGITS = 15 };
+
+static const double powers[EXACT_DIGITS + 1] = { 1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15 };
+
+/* The length of the separator at `at` if a digit follows it, else 0. */
+static size_t separator_length(const char *at, const char *end)
+{
+    /* No-break spaces, narrow, thin and in Latin-1, and the Swiss apostrophes. */
+    static const char *const separators[] = { ".",      ",",      " ",        "'",   "\u202f",
+                                              "\u2009", "\u2019", "\xc2\xa0", "\xa0" };
+
+    for (size_t i = 0; at < end && i < COUNT_OF(separators); i++) {
+        if (*at != *separators[i] || !span_starts((struct span){ at, end }, separators[i]))
+            continue;
+        size_t length = strlen(separators[i]);
+        return at + length < end && is_digit(at[length]) ? length : 0;
+    }
+    return 0;
+}
+
+const char *numeral_end(const char *at, const char *end)
+{
+    const char *stop = skip_digits(at, end);
+
+    for (size_t length; stop > at && (length = separator_length(stop, end));)
+        stop = skip_digits(stop + length, end);
+    return stop;
+}
+
+/* Where the fraction starts, or the end; NULL if the groups are not those of a number. */
+static const char *find_fraction(struct span text, char decimal, struct numeral *numeral)
+{
+    const char *at = skip_digits(text.at, text.end);
+    bool can_group = at - text.at <= 3 && *text.at != '0';
+    char grouping = 0;
+    size_t group = 3;
+
+    while (at < text.end) {
+        size_t length = separator_length(at, text.end);
+        const char *next = skip_digits(at + length, text.end);
+        size_t digits = next - at - length;
+        if (!length)
+            return NULL;
+        if (next == text.end && (*at == '.' || *at == ',') && *at != grouping) {
+            bool doubtful = !grouping && can_group && digits == 3;
+            if (!doubtful)
+                numeral->mark = *at;
+            if (!doubtful || *at == decimal)
+                return group == 3 ? at : NULL;
+            numeral->ambiguous = !decimal;
+            return text.end;
+        }
+        /* India has groups of two before the last. */
+        if (!can_group || (grouping && grouping != *at) || digits < 2 || digits > 3)
+            return NULL;
+        grouping = *at;
+        group = digits;
+        at = next;
+    }
+    if (grouping == '.' || grouping == ',')
+        numeral->mark = grouping == '.' ? ',' : '.';
+    return group == 3 ? at : NULL;
+}
+
+bool numeral_parse(struct span text, char decimal, struct numeral *numeral)
+{
+    char *out = numeral->digits;
+    uint64_t whole = 0;
+    size_t count = 0, decimals = 0;
+
+    numeral->mark = 0;
+    numeral->ambiguous = false;
+    if (span_starts(text, "-"))
+        *out++ = *text.at++;
+    if (span_empty(text) || !is_digit(*text.at))
+        return false;
+    const char *fraction = find_fraction(text, decimal, numeral);
+    if (!fraction)
+        return false;
+    while (*text.at == '0' && text.at + 1 < fraction)
+        text.at++;
+    for (const char *at = text.at; at < text.end; at++) {
+        if (is_digit(*at)) {
+            if (++count > MAX_DIGITS)
+                return false;
+            whole = whole * 10 + (*at - '0');
+            *out++ = *at;
+        } else if (at == fraction) {
+            decimals = text.end - at - 1;
+            *out++ = '.';
+        }
+    }
+    *out = '\0';
+    numeral->fraction = decimals;
+    /* Both are exact, so their quotient is rounded as strtod() would, in a fifth of its time. */
+    if (count <= EXACT_DIGITS && *numeral->digits != '-')
+        numeral->value = decimals ? whole / powers[decimals] : whole;
+    else
+        numeral->value = parse_double(numeral->digits, NULL);
+    return true;
+}
+
+double numeral_plain(struct span text)
+{
+    double whole = 0, scale = 1;
+    const char *at = text.at;
+
+    if (span_empty(text) || span_length(text) > MAX_DIGITS || !is_digit(*at))
+        return NAN;
+    uint64_t sum = 0;
+    for (; at < text.end && is_digit(*at); at++) {
+        if (sum >> 59)
+            return NAN;
+        sum = sum * 10 + (*at - '0');
+    }
+    whole = sum;
+    if (at == text.end)
+        return whole;
+    if (*at != '.' && *at != ',')
+        return NAN;
+    size_t decimals = 0;
+    for (sum = 0, at++; at < text.end; at++) {
+        if (!is_digit(*at))
+            return NAN;
+        if (decimals < EXACT_DIGITS) {
+            sum = sum * 10 + (*at - '0');
+            scale = powers[++decimals];
+        }
+    }
+    return whole + sum / scale;
+}
+
+const char *timestamp_end(struct span text)
+{
+    const char *point = skip_digits(text.at, text.end);
+
+    if (point == text.at || point - text.at > 10 || text.end - point < 10 || *point != '.')
+        return NULL;
+    return skip_digits(point + 1, text.end) == point + 10 ? point + 10 : NULL;
+}

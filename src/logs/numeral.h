@@ -1,0 +1,25 @@
+/* Numbers as any locale writes them. */
+#pragma once
+
+#include "base/text.h"
+#include "logs/span.h"
+
+struct numeral {
+    double value;
+    char digits[NUMBER_SIZE]; /* with a decimal point and no grouping */
+    char mark;                /* the decimal mark that its form proves, or 0 */
+    bool fraction;
+    bool ambiguous; /* 1.234 or 1,234, read as 1234 for want of a known mark */
+};
+
+/* The end of the digits and separators that start at `at`. */
+const char *numeral_end(const char *at, const char *end);
+
+/* False unless all of `text` is a number. `decimal` settles an ambiguous one, and may be 0. */
+bool numeral_parse(struct span text, char decimal, struct numeral *numeral);
+
+/* A number without grouping, with either mark; NaN if it is not one. */
+double numeral_plain(struct span text);
+
+/* perf's time stamp has a point in every locale, and nine decimals. Its end, or NULL. */
+const char *timestamp_end(struct span text);

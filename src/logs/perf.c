@@ -1,0 +1,478 @@
+/* Decides which lines of text and CSV are perf's. A run time or a time stamp proves it. A bare
+ * "12 cycles" could be the measured program's, and is judged by the lines around it. */
+#include <inttypes.h>
+
+#include "logs/reader.h"
+#include "logs/words.h"
+
+#define HEADING "Performance counter stats for"
+
+enum {
+    REMEMBERED = 1 << 16,
+    VALUE_EDGE = 14, /* perf's values end at column 18 */
+};
+
+static bool seen(const struct map *names, struct span name)
+{
+    return map_get(names, hash_bytes(name.at, span_length(name)));
+}
+
+static int remember(struct map *names, struct span name)
+{
+    if (span_empty(name) || names->count >= REMEMBERED)
+        return 0;
+    return map_put(names, hash_bytes(name.at, span_length(name)), names);
+}
+
+static enum likeness likeness_of(const struct perf_line *line)
+{
+    struct span event = line->event;
+
+    return event_likeness(span_word(&event));
+}
+
+/* Which interval the line is in, from 1; 0 without a time, or if it starts another run. */
+static uint64_t interval_of(const struct log *log, const struct perf_line *line)
+{
+    double time = numeral_plain(line->time);
+
+    return time >= log->time && !log->totalled ? log->intervals + (time > log->time) : 0;
+}
+
+/* perf fixes its events and cgroups when it starts, so a new name after a whole interval is a
+ * program's word. The first interval of a piece of a log may not be whole. */
+static bool has_known_names(const struct log *log, const struct perf_line *line)
+{
+    const struct perf_state *perf = &log->perf;
+    uint64_t interval = interval_of(log, line);
+
+    if (interval > 2 && !seen(&perf->events, line->event) &&
+        (likeness_of(line) < LIKELY_EVENT || !log->lines.whole))
+        return false;
+    if (span_empty(line->cgroup) || seen(&perf->cgroups, line->cgroup))
+        return true;
+    return interval < 2 || (interval == 2 && perf->cgroups.count);
+}
+
+/* A last line without its newline and without a run time may have lost the end of a name. */
+static bool is_cut(struct log *log, const struct perf_line *line)
+{
+    const struct perf_state *perf = &log->perf;
+    size_t length = span_length(line->cgroup);
+
+    if (log->lines.whole || line->annotated)
+        return false;
+    bool old_event = seen(&perf->events, line->event);
+    bool old_cgroup = length ? seen(&perf->cgroups, line->cgroup) : !*perf->cgroup;
+    if ((!old_event && likeness_of(line) < LIKELY_EVENT) ||
+        (!old_cgroup &&
+         (!length || span_digits(line->cgroup) || !strncmp(perf->cgroup, line->cgroup.at, length))))
+        return true;
+    if (!old_cgroup || (!old_event && likeness_of(line) < CERTAIN_EVENT))
+        notes_add(&log->notes,
+                  "%s, line %" PRIu64 ": it has no line end, so its last name may be cut short",
+                  log->name, log->lines.number);
+    return false;
+}
+
+static void learn_decimal(struct log *log, const struct perf_line *line)
+{
+    struct numeral value;
+
+    if (line->mark)
+        log->decimal = line->mark;
+    else if (numeral_parse(line->value, 0, &value) && value.mark)
+        log->decimal = value.mark;
+}
+
+static void find_decimal(struct log *log)
+{
+    struct perf_line line;
+    struct span text;
+    size_t ahead = 0;
+
+    while (!log->decimal && lines_peek(&log->lines, &ahead, &text))
+        if (isnan(perf_text_elapsed(text, &log->decimal)) &&
+            perf_text_parse(text, &line) == SHAPE_COUNTER && likeness_of(&line) >= COMPOUND_WORD)
+            learn_decimal(log, &line);
+}
+
+static bool is_clock(struct span event)
+{
+    return span_starts(event, "task-clock") || span_starts(event, "cpu-clock");
+}
+
+/* An unnamed unit is msec in old versions, which print decimals, and ns since 6.17. */
+static const char *clock_unit(struct log *log, const struct log_reading *reading)
+{
+    if (reading->value > 0 && reading->running > 0)
+        log->perf.clock_unit = reading->value > reading->running * 1e-3 ? "ns" : "msec";
+    else if (reading->value > 0 || (reading->value == 0 && !log->perf.clock_unit))
+        log->perf.clock_unit = strchr(reading->digits, '.') ? "msec" : "ns";
+    return or_empty(log->perf.clock_unit);
+}
+
+int perf_commit(struct log *log, const struct perf_line *line, const char *format)
+{
+    struct log_reading *reading = log_draft(log);
+    struct numeral value;
+
+    if (!reading)
+        return fail_memory();
+    reading->status = line->status;
+    if (line->status == CGPERF_OK) {
+        if (!numeral_parse(line->value, line->mark, &value))
+            return LINE_TORN;
+        log_set_value(reading, &value);
+    }
+    reading->scope = log_keep(log, line->scope);
+    reading->cgroup = log_keep(log, line->cgroup);
+    reading->event = log_keep(log, line->event);
+    reading->unit = log_keep(log, line->unit);
+    reading->running = isnan(line->running) ? 0 : line->running;
+    if (!*reading->unit && is_clock(line->event))
+        reading->unit = clock_unit(log, reading);
+    reading->coverage = line->coverage > 1 ? 1 : line->coverage;
+    if (line->status != CGPERF_OK && !reading->running) {
+        reading->idle =
+            line->status == CGPERF_NOT_COUNTED && line->running == 0 && line->coverage == 1;
+        reading->coverage = 0;
+    }
+    reading->time = numeral_plain(line->time);
+    if (log->perf.in_block && isnan(reading->time))
+        reading->seconds = log->perf.elapsed;
+    reading->spread = line->spread;
+    reading->claimed = line->claimed;
+    reading->cpus = line->cpus;
+    reading->summary = line->summary;
+    log_commit(log, format);
+    return LINE_TAKEN;
+}
+
+static int take(struct log *log, const struct perf_line *line, const char *format)
+{
+    struct perf_state *perf = &log->perf;
+
+    if (!perf->tails || (log->intervals <= 2 && log->run_readings < REMEMBERED)) {
+        TRY(remember(&perf->events, line->event));
+        TRY(remember(&perf->cgroups, line->cgroup));
+        snprintf(perf->cgroup, sizeof perf->cgroup, "%.*s", (int)span_length(line->cgroup),
+                 or_empty(line->cgroup.at));
+    }
+    perf->skipped_before = log->facts.skipped;
+    return perf_commit(log, line, format);
+}
+
+static bool is_certain_text(const struct perf_line *line)
+{
+    return !span_empty(line->time) || line->status != CGPERF_OK ||
+           (line->annotated && likeness_of(line) >= COMPOUND_WORD);
+}
+
+/* Looks at what follows a bare line. A run of them is perf's if it leads straight into a line that
+ * is; or if it names an event, and nothing that is certainly perf's comes later. */
+static void weigh_bare_lines(struct log *log, const char *separator, bool names_event)
+{
+    struct perf_state *perf = &log->perf;
+    uint64_t number = log->lines.number, run_end = 0;
+    char found[SEPARATOR_SIZE];
+    struct perf_line line;
+    struct span text;
+    size_t ahead = 0;
+
+    while (lines_peek(&log->lines, &ahead, &text)) {
+        number++;
+        if (span_empty(span_trim(text)))
+            continue;
+        bool counter = (separator ? perf_csv_parse(text, separator, &line)
+                                  : perf_text_parse(text, &line)) == SHAPE_COUNTER;
+        if (!run_end && counter && !(separator && line.annotated)) {
+            names_event |= likeness_of(&line) >= LIKELY_EVENT;
+            if (!is_certain_text(&line))
+                continue;
+            perf->trusted_until = number;
+            return;
+        }
+        run_end = run_end ?: number;
+        if (!names_event)
+            break;
+        if (span_find(text, HEADING) || span_find(text, "\"counter-value\"") ||
+            timestamp_end(span_trim(text)) ||
+            (perf_csv_detect(text, found, &line) && line.annotated)) {
+            bool footer = span_find(text, " seconds ");
+            *(footer ? &perf->trusted_until : &perf->doubted_until) = footer ? run_end : number;
+            return;
+        }
+    }
+    if (names_event)
+        perf->trusted_until = run_end ?: number + 1;
+    else
+        perf->doubted_until = run_end ?: number + 1;
+    perf->only_bare = names_event;
+}
+
+static bool accept_bare(struct log *log, const struct perf_line *line, const char *separator)
+{
+    struct perf_state *perf = &log->perf;
+    enum likeness likeness = likeness_of(line);
+    bool follows = log->run_readings && perf->skipped_before == log->facts.skipped &&
+                   !strcmp(perf->separator, or_empty(separator));
+
+    /* The rest of a sentence is not a cgroup. */
+    if (likeness == NOT_AN_EVENT || span_find_char(line->cgroup, ' '))
+        return false;
+    if (follows && !log->intervals && !perf->ended)
+        return likeness >= COMPOUND_WORD || line->padded || (separator && !perf->only_bare);
+    if (perf->certain || log->lines.number < perf->doubted_until)
+        return false;
+    if (perf->only_bare)
+        return likeness >= LIKELY_EVENT || seen(&perf->events, line->event);
+    if (log->lines.number >= perf->trusted_until)
+        weigh_bare_lines(log, separator, likeness >= LIKELY_EVENT);
+    return log->lines.number < perf->trusted_until &&
+           (likeness >= COMPOUND_WORD || line->padded || separator);
+}
+
+/* "hello cycles" is what is left when a program writes in the middle of a line. */
+static bool has_intruder(const struct log *log, struct span event)
+{
+    const char *blank = memrchr(event.at, ' ', span_length(event));
+
+    return blank && seen(&log->perf.events, (struct span){ blank + 1, event.end });
+}
+
+static int take_csv(struct log *log, struct perf_line *line, const char *separator)
+{
+    struct perf_state *perf = &log->perf;
+
+    if (line->annotated) {
+        if (has_intruder(log, line->event))
+            return LINE_TORN;
+        perf->tails = true;
+    } else if (perf->tails) {
+        bool ours = !span_empty(line->time) || line->unit.at || line->status != CGPERF_OK;
+        return ours && !strcmp(separator, perf->separator) ? LINE_TORN : LINE_FOREIGN;
+    } else if (!span_empty(line->time)) {
+        if (!likeness_of(line) || !has_known_names(log, line))
+            return LINE_TORN;
+    } else if (line->status == CGPERF_OK && !accept_bare(log, line, separator)) {
+        return LINE_FOREIGN;
+    }
+    if (is_cut(log, line))
+        return LINE_TORN;
+    perf->certain |= line->annotated || !span_empty(line->time);
+    perf->in_block = perf->ended = false;
+    if (separator != perf->separator)
+        snprintf(perf->separator, sizeof perf->separator, "%s", separator);
+    /* CSV never groups digits, so a mark is the decimal one. */
+    line->mark = span_find_char(line->value, ',') ? ',' : '.';
+    return take(log, line, "perf stat CSV");
+}
+
+/* The share and the spread stand on the last of a counter's metrics. */
+static void take_further_metrics(struct log *log, struct perf_line *line)
+{
+    struct perf_line next;
+    struct span text;
+    size_t ahead = 0;
+
+    while (line->annotated && isnan(line->coverage) && isnan(line->spread) &&
+           lines_peek(&log->lines, &ahead, &text)) {
+        if (span_empty(span_trim(text)))
+            continue;
+        if (perf_text_parse(text, &next) != SHAPE_METRIC || !span_empty(next.event))
+            break;
+        line->coverage = next.coverage;
+        line->spread = next.spread;
+    }
+}
+
+static int settle_decimal(struct log *log, struct perf_line *line)
+{
+    struct numeral value;
+
+    learn_decimal(log, line);
+    if (!log->options.decimal && !log->decimal && numeral_parse(line->value, 0, &value) &&
+        value.ambiguous) {
+        if (!log->perf.searched)
+            find_decimal(log);
+        log->perf.searched = true;
+        /* A count is whole, and the comma is how perf groups it unless it is told otherwise. */
+        if (!log->decimal &&
+            (span_find_char(line->value, '.') || !span_empty(line->unit) || is_clock(line->event)))
+            return log_fail_ambiguous(log, line->value);
+    }
+    line->mark = log->options.decimal ?: log->decimal;
+    return 0;
+}
+
+static int take_text(struct log *log, struct perf_line *line, struct span text)
+{
+    struct perf_state *perf = &log->perf;
+    bool timed = !span_empty(line->time), old = seen(&perf->events, line->event);
+    bool aligned = (size_t)(line->value.end - text.at) >= perf->indent + VALUE_EDGE;
+    bool named = old || likeness_of(line) >= COMPOUND_WORD || (aligned && line->padded);
+    bool placed = aligned || line->annotated || span_empty(line->cgroup) ||
+                  seen(&perf->cgroups, line->cgroup);
+
+    if (timed || perf->in_block) {
+        if (!named || !placed || !has_known_names(log, line))
+            return timed || aligned ? LINE_TORN : LINE_FOREIGN;
+    } else if (!is_certain_text(line) && !(log->intervals && old && aligned && line->padded) &&
+               !accept_bare(log, line, NULL)) {
+        return LINE_FOREIGN;
+    }
+    if (is_cut(log, line))
+        return LINE_TORN;
+    if (perf->ended && !timed)
+        log_begin_run(log);
+    perf->certain |= is_certain_text(line);
+    perf->tails = perf->ended = false;
+    *perf->separator = '\0';
+    take_further_metrics(log, line);
+    TRY(settle_decimal(log, line));
+    /* perf leaves out a share of 100%; a cut may have taken another. */
+    bool shared = !isnan(line->coverage);
+    if (!shared && (log->lines.whole || !perf->shared))
+        line->coverage = 1;
+    perf->shared = shared;
+    return take(log, line, "perf stat text");
+}
+
+static void begin_block(struct log *log, struct span text, const char *heading)
+{
+    struct perf_state *perf = &log->perf;
+    const char *runs = span_find(text, " runs):");
+    size_t ahead = 0;
+
+    /* After intervals it heads their summary. */
+    if (!log->intervals || log->totalled)
+        log_begin_run(log);
+    if (runs) {
+        const char *count = runs;
+        while (count > text.at && is_digit(count[-1]))
+            count--;
+        log->facts.repeats = fmin(fmax(numeral_plain((struct span){ count, runs }), 0), 1e9);
+    }
+    perf->in_block = perf->certain = true;
+    perf->ended = false;
+    perf->indent = skip_blanks(text.at, heading) - text.at;
+    perf->elapsed = NAN;
+    while (isnan(perf->elapsed) && lines_peek(&log->lines, &ahead, &text) &&
+           !span_find(text, HEADING))
+        perf->elapsed = perf_text_elapsed(text, &log->decimal);
+    log->hint = "perf stat wrote no counts, as it does with --metric-only or --topdown; run it "
+                "without that option";
+}
+
+/* Headings, footers and perf's own remarks. */
+static bool take_frame(struct log *log, struct span text)
+{
+    static const char *const remarks[] = {
+        "Some events weren't counted",
+        "echo 0 > /proc/sys/kernel/nmi_watchdog",
+        "perf stat ...",
+        "echo 1 > /proc/sys/kernel/nmi_watchdog",
+        "The events in group usually have to be",
+        "# Table of individual",
+        "# Final result",
+    };
+    struct span trimmed = span_trim(text), rest = trimmed, first = span_word(&rest);
+    const char *heading = span_find(text, HEADING);
+
+    rest = span_trim(rest);
+    if (heading) {
+        begin_block(log, text, heading);
+    } else if (span_starts(trimmed, "# started on")) {
+        log_begin_run(log);
+        log->perf.in_block = log->perf.tails = false;
+    } else if (!isnan(perf_text_elapsed(text, &log->decimal))) {
+        log->perf.in_block = false;
+        log->perf.ended = true;
+    } else {
+        for (size_t i = 0; i < COUNT_OF(remarks); i++)
+            if (span_starts(trimmed, remarks[i]))
+                return true;
+        if (span_is(first, "#"))
+            return span_starts(rest, "time ");
+        return !isnan(numeral_plain(first)) &&
+               (span_is(rest, "seconds user") || span_is(rest, "seconds sys") ||
+                (log->perf.in_block && (span_starts(rest, "(+") || span_starts(rest, "(-"))));
+    }
+    return true;
+}
+
+/* A program that did not end its line has pushed perf's to the right. */
+static bool hides_counter(const struct log *log, struct span text)
+{
+    const struct perf_state *perf = &log->perf;
+    struct perf_line line;
+    int tries = 16;
+
+    if (!log->run_readings || (!perf->tails && !log->intervals))
+        return false;
+    for (const char *at = text.at + 1; at < text.end && tries; at++) {
+        if (!is_digit(*at) || is_digit(at[-1]))
+            continue;
+        struct span rest = { at, text.end };
+        enum perf_shape shape = *perf->separator ? perf_csv_parse(rest, perf->separator, &line)
+                                                 : perf_text_parse(rest, &line);
+        if (shape == SHAPE_COUNTER && (perf->tails ? line.annotated : !span_empty(line.time)))
+            return true;
+        tries--;
+    }
+    return false;
+}
+
+int perf_read(struct log *log, struct span text)
+{
+    struct perf_state *perf = &log->perf;
+    const char *known = log->options.separator ?: perf->separator;
+    enum perf_shape shape = SHAPE_OTHER;
+    char separator[SEPARATOR_SIZE];
+    struct perf_line line, csv;
+    bool broken = false;
+
+    if (*known) {
+        shape = perf_csv_parse(text, known, &csv);
+        if (shape == SHAPE_COUNTER && csv.annotated)
+            return take_csv(log, &csv, known);
+        if (shape == SHAPE_METRIC ||
+            (perf->tails && *known == ' ' && span_starts(text, "    ") && span_empty(csv.time)))
+            return LINE_TAKEN;
+        broken =
+            shape == SHAPE_BROKEN && (!span_empty(csv.time) || csv.summary || !log->lines.whole ||
+                                      (csv.unit.at && span_empty(csv.event)));
+    }
+    if (take_frame(log, text))
+        return LINE_TAKEN;
+    if (shape == SHAPE_COUNTER && perf->tails)
+        return take_csv(log, &csv, known);
+
+    enum perf_shape text_shape = perf_text_parse(text, &line);
+    bool detected = false;
+    if (!log->options.separator &&
+        !(text_shape == SHAPE_COUNTER && (line.annotated || span_empty(line.cgroup))))
+        detected = perf_csv_detect(text, separator, &csv);
+    if (detected && (csv.annotated || text_shape != SHAPE_COUNTER) &&
+        (csv.annotated || !perf->in_block))
+        return take_csv(log, &csv, separator);
+    if (shape == SHAPE_COUNTER && perf_csv_parse(text, known, &csv) &&
+        (text_shape != SHAPE_COUNTER || *known == ' '))
+        return take_csv(log, &csv, known);
+    if (text_shape == SHAPE_COUNTER && !perf->tails)
+        return take_text(log, &line, text);
+    if (text_shape == SHAPE_COUNTER && (perf->in_block || !span_empty(line.time)) && *known != ' ')
+        return take_text(log, &line, text);
+
+    bool in_text =
+        perf->in_block || (log->run_readings && !*perf->separator && log->read == perf_read);
+    if (text_shape == SHAPE_METRIC && in_text)
+        return LINE_TAKEN;
+    if (in_text && text_shape == SHAPE_BROKEN)
+        broken = !span_empty(line.time) || !log->lines.whole ||
+                 (perf->in_block && line.value.at && line.value.end - text.at >= VALUE_EDGE);
+    if (!log->lines.whole && log->read == perf_read && log->run_readings && !perf->ended)
+        broken |= is_digit(*span_trim(text).at) || span_starts(span_trim(text), "<not");
+    return broken || hides_counter(log, text) ? LINE_TORN : LINE_FOREIGN;
+}

@@ -1,0 +1,46 @@
+/* One line of perf stat, taken apart without regard to the lines around it. */
+#pragma once
+
+#include <cgperf/base.h>
+#include <math.h>
+#include <stdint.h>
+
+#include "logs/span.h"
+
+enum { SEPARATOR_SIZE = 17 };
+
+enum perf_shape {
+    SHAPE_OTHER,
+    SHAPE_BROKEN, /* it starts as a counter does, and does not go on as one */
+    SHAPE_METRIC, /* a further metric, or a group of them: no count */
+    SHAPE_COUNTER,
+};
+
+/* Spans are empty, and numbers NaN, where the line has none. */
+struct perf_line {
+    struct span time, scope, value, unit, event, cgroup;
+    enum cgperf_status status;
+    uint32_t cpus;
+    double running, coverage, spread, claimed;
+    char mark;      /* the decimal mark of its other numbers, or 0 */
+    bool summary;   /* it says so */
+    bool annotated; /* it has what a program would hardly print: a run time, a metric, a share */
+    bool padded;    /* text: there is room for a unit before the event */
+};
+
+static inline void perf_line_reset(struct perf_line *line)
+{
+    static const struct perf_line empty = {
+        .running = NAN, .coverage = NAN, .spread = NAN, .claimed = NAN
+    };
+
+    *line = empty;
+}
+
+enum perf_shape perf_text_parse(struct span text, struct perf_line *line);
+/* The seconds of "1.5 seconds time elapsed", else NaN. */
+double perf_text_elapsed(struct span text, char *mark);
+
+enum perf_shape perf_csv_parse(struct span text, const char *separator, struct perf_line *line);
+/* The same for a separator not yet known, which it writes if the line is a counter. */
+bool perf_csv_detect(struct span text, char separator[SEPARATOR_SIZE], struct perf_line *line);

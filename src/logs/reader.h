@@ -1,0 +1,138 @@
+/* What the readers of the formats share. Each is offered lines, and queues the readings in them. */
+#pragma once
+
+#include <math.h>
+
+#include "base/array.h"
+#include "base/map.h"
+#include "base/notes.h"
+#include "logs/lines.h"
+#include "logs/log.h"
+#include "logs/numeral.h"
+#include "logs/perf_line.h"
+
+/* A reader's answer, unless it is a negative errno. */
+enum { LINE_FOREIGN, LINE_TAKEN, LINE_TORN };
+
+enum { MAX_COLUMNS = 64, PQOS_VALUES = 16 };
+
+struct perf_state {
+    char separator[SEPARATOR_SIZE]; /* "" until a line of CSV is read */
+    bool certain;                   /* a line has been read that only perf writes */
+    bool tails;                     /* its CSV has run times */
+    bool in_block;                  /* between the heading of a run and its elapsed time */
+    bool ended;                     /* that time was the last of perf's lines */
+    bool only_bare;                 /* nothing in sight is certain */
+    bool searched;                  /* for the decimal mark */
+    size_t indent;                  /* of that heading */
+    double elapsed;
+    struct map events, cgroups; /* hashes of the names so far */
+    uint64_t doubted_until;     /* bare lines before this one are the program's */
+    uint64_t trusted_until;     /* those before this one are perf's */
+    uint64_t skipped_before;    /* facts.skipped at the last counter */
+    char cgroup[256];           /* of the last counter of a layout that cannot show a cut */
+    bool shared;                /* the last counter had a share of the time */
+    const char *clock_unit;
+};
+
+/* A table with a heading: a recording, or pqos's text or CSV. */
+struct table_state {
+    char separator; /* 0 for text */
+    size_t count;   /* 0 until a heading is read */
+    int roles[MAX_COLUMNS];
+    size_t edges[MAX_COLUMNS]; /* text: where each heading ends */
+    size_t label;              /* pqos: the column that names the row */
+};
+
+struct pqos_state {
+    struct table_state table;
+    double first, now; /* by the wall clock */
+    bool timed;
+};
+
+struct xml_state {
+    struct XML_ParserStruct *parser;
+    bool open;
+    int role;
+    char texts[PQOS_VALUES + 4][256]; /* by role */
+    size_t size;                      /* of the record so far */
+};
+
+struct log {
+    struct lines lines;
+    struct log_options options;
+    struct log_facts facts;
+    struct notes notes;
+    char *name;
+    const char *hint;                               /* why there may be no counters */
+    char decimal;                                   /* as the data has shown it, or 0 */
+    int (*read)(struct log *log, struct span line); /* the reader that took the last line */
+
+    ARRAY(struct log_reading) queue;
+    size_t next;
+    char *texts;
+    size_t texts_used;
+
+    uint32_t run;
+    uint64_t run_readings, intervals; /* in this run */
+    double time, seconds;             /* of the current interval */
+    bool totalled;                    /* this run has had a reading without a time */
+
+    struct perf_state perf;
+    struct table_state recording;
+    struct pqos_state pqos;
+    struct xml_state xml;
+    struct json_tokener *tokener;
+    char *scratch; /* SCRATCH_SIZE bytes for a reader's use within a line */
+};
+
+enum { SCRATCH_SIZE = 3 * LOG_LINE_LIMIT + 16 };
+
+int perf_read(struct log *log, struct span line);
+int json_read(struct log *log, struct span line);
+int recording_read(struct log *log, struct span line);
+int pqos_read(struct log *log, struct span line);
+int pqos_xml_read(struct log *log, struct span line);
+void json_clear(struct log *log);
+void pqos_xml_clear(struct log *log);
+
+/* A reading to fill in, then to queue with log_commit(). A `seconds` left NaN is taken from the
+ * times. NULL without memory. */
+struct log_reading *log_draft(struct log *log);
+void log_commit(struct log *log, const char *format);
+/* A copy that lasts as long as the line's readings. */
+const char *log_keep(struct log *log, struct span text);
+void log_begin_run(struct log *log);
+void log_set_value(struct log_reading *reading, const struct numeral *numeral);
+int log_fail_ambiguous(struct log *log, struct span number);
+
+/* Queues a counter of any of perf's formats. */
+int perf_commit(struct log *log, const struct perf_line *line, const char *format);
+
+/* The fields of a recording, in the order that it writes them. */
+enum {
+    R_TIME,
+    R_SCOPE,
+    R_CGROUP,
+    R_CONTAINER,
+    R_EVENT,
+    R_VALUE,
+    R_UNIT,
+    R_STATUS,
+    R_COVERAGE,
+    R_SECONDS,
+    R_FIELDS
+};
+extern const char *const recording_keys[R_FIELDS];
+/* A field that the file lacks has no `at`. `decimal` is the mark of its numbers, or 0. */
+int recording_commit(struct log *log, const struct span *fields, char decimal, const char *format);
+
+/* RFC 4180, for at most MAX_COLUMNS. Returns the number of cells, or 0 if a quote is left open.
+ * Quoted cells are written to `scratch`, which has the size of the line. */
+size_t cells_split(struct span line, char separator, char *scratch, struct span *cells);
+
+/* What a column or element of pqos holds: one of these, or an index in its table of values. */
+enum { PQOS_TIME = PQOS_VALUES, PQOS_PID, PQOS_CORE, PQOS_SOCKET, PQOS_ROLES, PQOS_IGNORED = -1 };
+int pqos_role(struct span name);
+/* Queues a row, whose cells are by role. */
+int pqos_commit(struct log *log, const struct span *cells, const char *format);

@@ -1,0 +1,113 @@
+/* A piece of a line. The readers work on these, so that trying a layout changes nothing. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+#include <strings.h>
+
+struct span {
+    const char *at, *end;
+};
+
+static inline struct span span_of(const char *text)
+{
+    return (struct span){ text, text + strlen(text) };
+}
+
+static inline size_t span_length(struct span span)
+{
+    return span.end - span.at;
+}
+
+static inline bool span_empty(struct span span)
+{
+    return span.at == span.end;
+}
+
+static inline bool span_starts(struct span span, const char *text)
+{
+    return span_length(span) >= strlen(text) && !memcmp(span.at, text, strlen(text));
+}
+
+static inline bool span_ends(struct span span, char last)
+{
+    return !span_empty(span) && span.end[-1] == last;
+}
+
+static inline bool span_is(struct span span, const char *text)
+{
+    return span_length(span) == strlen(text) && span_starts(span, text);
+}
+
+static inline bool span_is_any_case(struct span span, const char *text)
+{
+    return span_length(span) == strlen(text) && !strncasecmp(span.at, text, strlen(text));
+}
+
+static inline const char *span_find(struct span span, const char *text)
+{
+    return span_empty(span) ? NULL : memmem(span.at, span_length(span), text, strlen(text));
+}
+
+static inline const char *span_find_char(struct span span, char wanted)
+{
+    return span_empty(span) ? NULL : memchr(span.at, wanted, span_length(span));
+}
+
+/* <ctype.h> would follow the locale. */
+static inline bool is_digit(char c)
+{
+    return (unsigned char)(c - '0') < 10;
+}
+
+static inline bool is_letter(char c)
+{
+    return (unsigned char)((c | 0x20) - 'a') < 26;
+}
+
+static inline bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+static inline bool is_one_of(char c, const char *set)
+{
+    return c && strchr(set, c);
+}
+
+static inline const char *skip_digits(const char *at, const char *end)
+{
+    while (at < end && is_digit(*at))
+        at++;
+    return at;
+}
+
+static inline const char *skip_blanks(const char *at, const char *end)
+{
+    while (at < end && is_blank(*at))
+        at++;
+    return at;
+}
+
+static inline bool span_digits(struct span span)
+{
+    return !span_empty(span) && skip_digits(span.at, span.end) == span.end;
+}
+
+static inline struct span span_trim(struct span span)
+{
+    span.at = skip_blanks(span.at, span.end);
+    while (span.end > span.at && is_blank(span.end[-1]))
+        span.end--;
+    return span;
+}
+
+/* Takes the next word off the front of `rest`; it is empty at the end. */
+static inline struct span span_word(struct span *rest)
+{
+    const char *start = rest->at = skip_blanks(rest->at, rest->end);
+
+    while (rest->at < rest->end && !is_blank(*rest->at))
+        rest->at++;
+    return (struct span){ start, rest->at };
+}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "perf_layout")
 from harness import CGPERF, Cgroup, Processes, run  # noqa: E402
 
 _numbers = itertools.count()

@@ -15,6 +15,14 @@ const volatile __u64 leaders = 0; /* the counters whose times are needed, as bit
 const volatile __u32 words = FIXED_WORDS;
 const volatile __u32 slots = 1; /* in a table; a power of two */
 
+struct sched_entity___times {
+    __u64 sum_exec_runtime, prev_sum_exec_runtime;
+} KERNEL_TYPE;
+
+struct task_struct___times {
+    struct sched_entity___times se;
+} KERNEL_TYPE;
+
 /* What the ring had no room for. */
 __u64 lost_messages, lost_ns;
 
@@ -24,6 +32,7 @@ static __u64 moved_at[MOVES];
 struct cpu_state {
     __u64 cgroup; /* whose slice is running; 0 on a CPU that is not watched */
     __u32 cpu, table;
+    __u32 thread;          /* the last one that was seen to start */
     __u64 last[MAX_WORDS]; /* the slice's start; for switches, the count since then */
     struct slice_message message;
 };
@@ -113,7 +122,24 @@ static __always_inline void add_slice(struct cpu_state *state, struct charge *ch
     }
 }
 
-static __always_inline void send_slice(struct cpu_state *state, __u64 cgroup, __u32 process)
+/* The slice began in another cgroup than the one that `task` is in. Returns when that changed. */
+static __always_inline __u64 time_of_change(struct cpu_state *state, struct task_struct *task)
+{
+    struct task_struct___times *timed = (void *)task;
+    __u32 thread = BPF_CORE_READ(task, pid);
+
+    if (thread == state->thread)
+        return moved_at[(__u32)BPF_CORE_READ(task, tgid) % MOVES];
+    /* Some kernels leave a switch untraced now and then. The scheduler knows how long the task has
+     * been running, unless it is the idle task. */
+    __u64 ran =
+        BPF_CORE_READ(timed, se.sum_exec_runtime) - BPF_CORE_READ(timed, se.prev_sum_exec_runtime);
+    __u64 now = bpf_ktime_get_ns();
+    return thread && ran < now - state->last[WORD_TIME] ? now - ran : state->last[WORD_TIME];
+}
+
+static __always_inline void send_slice(struct cpu_state *state, __u64 cgroup,
+                                       struct task_struct *task)
 {
     struct slice_message *message = &state->message;
     __u64 size = sizeof *message - (MAX_WORDS - words) * sizeof(__u64);
@@ -121,7 +147,7 @@ static __always_inline void send_slice(struct cpu_state *state, __u64 cgroup, __
     message->kind = MESSAGE_SLICE;
     message->cpu = state->cpu;
     message->moved_to = cgroup;
-    message->moved_after = moved_at[process % MOVES] - state->last[WORD_TIME];
+    message->moved_after = time_of_change(state, task) - state->last[WORD_TIME];
     for (__u32 i = 0; i < words; i++)
         message->charge.words[i] = 0;
     add_slice(state, &message->charge);
@@ -130,31 +156,32 @@ static __always_inline void send_slice(struct cpu_state *state, __u64 cgroup, __
 }
 
 /* Ends the running slice, whose task is now in `cgroup`. */
-static __always_inline void settle(struct cpu_state *state, __u64 cgroup, __u32 process)
+static __always_inline void settle(struct cpu_state *state, __u64 cgroup, struct task_struct *task)
 {
     struct charge *charge = cgroup == state->cgroup ? find_slot(state) : NULL;
 
     if (charge)
         add_slice(state, charge);
     else
-        send_slice(state, cgroup, process);
+        send_slice(state, cgroup, task);
 }
 
 static __always_inline void settle_current(struct cpu_state *state, bool start)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-    __u32 process = BPF_CORE_READ(task, tgid);
-    __u64 cgroup = process ? probe_cgroup_of(task) : IDLE_TASK_ID;
+    __u32 thread = BPF_CORE_READ(task, pid);
+    __u64 cgroup = thread ? probe_cgroup_of(task) : IDLE_TASK_ID;
 
     if (start)
         state->cgroup = cgroup;
-    settle(state, cgroup, process);
+    settle(state, cgroup, task);
     state->cgroup = cgroup;
+    state->thread = thread;
 }
 
 static __always_inline __u64 owner_of(struct task_struct *task)
 {
-    return task->tgid ? cgroup_of(task) : IDLE_TASK_ID;
+    return task->pid ? cgroup_of(task) : IDLE_TASK_ID;
 }
 
 /* The idle task is the root's. */
@@ -173,11 +200,12 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
         return 0;
     state->last[WORD_SWITCHES]++;
     __u64 from = owner_of(prev), to = owner_of(next);
-    if (from == state->cgroup && to == from)
-        return 0;
-    state->last[WORD_CGROUP_SWITCHES] = from != to && !(is_root(from) && is_root(to));
-    settle(state, from, prev->tgid);
-    state->cgroup = to;
+    if (from != state->cgroup || to != from) {
+        state->last[WORD_CGROUP_SWITCHES] = from != to && !(is_root(from) && is_root(to));
+        settle(state, from, prev);
+        state->cgroup = to;
+    }
+    state->thread = next->pid;
     return 0;
 }
 

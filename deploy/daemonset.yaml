@@ -1,0 +1,65 @@
+# cgperf serve on every node. Build the image from deploy/Containerfile, push it, and name it below.
+# For cache occupancy and memory bandwidth, also apply daemonset-resctrl.yaml.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: cgperf
+  labels:
+    # The baseline level allows neither host paths nor these capabilities.
+    pod-security.kubernetes.io/enforce: privileged
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: cgperf
+  namespace: cgperf
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: cgperf}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: cgperf}
+    spec:
+      automountServiceAccountToken: false
+      nodeSelector: {kubernetes.io/os: linux}
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: cgperf
+          image: localhost/cgperf:0.1.0
+          args: [serve, --listen, "[$(POD_IP)]:9846"]
+          env:
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+          ports:
+            - {name: metrics, containerPort: 9846}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            initialDelaySeconds: 10
+          resources:
+            requests: {cpu: 20m, memory: 64Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              # Add SYS_ADMIN on nodes whose kernel.perf_event_paranoid is above 2.
+              add: [BPF, PERFMON]
+          volumeMounts:
+            - {name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true}
+            - name: containerd
+              mountPath: /run/containerd/io.containerd.runtime.v2.task
+              readOnly: true
+              # Else this pod would keep the root file systems of finished containers mounted.
+              mountPropagation: HostToContainer
+            - {name: cri-o, mountPath: /run/containers/storage/overlay-containers, readOnly: true}
+      volumes:
+        - name: cgroups
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
+        # For names. These folders hold the containers' specifications, but no runtime's socket.
+        - name: containerd
+          hostPath: {path: /run/containerd/io.containerd.runtime.v2.task, type: DirectoryOrCreate}
+        - name: cri-o
+          hostPath: {path: /run/containers/storage/overlay-containers, type: DirectoryOrCreate}

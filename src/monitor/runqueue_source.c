@@ -1,0 +1,286 @@
+#include "monitor/runqueue_source.h"
+
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "count/runqueue_engine.h"
+#include "monitor/internal.h"
+
+/* The inode of the first PID namespace, whose ids are the ones that BPF sees. */
+#define HOST_PID_NAMESPACE 0xEFFFFFFCU
+
+/* Waits that were taken in and are not yet in a frame: nanoseconds for each of the layout's parts. */
+struct pending {
+    ARRAY(uint64_t) ns;
+    bool unmeasured;
+};
+
+struct runqueue {
+    struct cgperf_monitor *monitor;
+    size_t slot;
+    struct runqueue_engine *engine; /* NULL where the host has none */
+    struct map followers;           /* task targets by id */
+    ARRAY(struct target *) of_cpus;
+    struct waits gathering, waits;
+    bool note_holders, lost_waits, lost_tasks;
+};
+
+static void runqueue_close(void *self)
+{
+    struct runqueue *runqueue = self;
+
+    runqueue_engine_close(runqueue->engine);
+    map_clear(&runqueue->followers);
+    free(runqueue->of_cpus.at);
+    free(runqueue->gathering.list.at);
+    free(runqueue->waits.list.at);
+    free(runqueue);
+}
+
+static int runqueue_open(struct cgperf_monitor *monitor, size_t slot, void **self)
+{
+    struct runqueue *runqueue = *self = calloc(1, sizeof *runqueue);
+    struct cgroup_mount mount;
+
+    if (!runqueue)
+        return fail_memory();
+    runqueue->monitor = monitor;
+    runqueue->slot = slot;
+    /* Tasks and CPUs need no mounted hierarchy. */
+    int hierarchy = cgroup_mount_find("perf_event", &mount) < 0 ? 0 : mount.hierarchy;
+    if (runqueue_engine_open(hierarchy, &runqueue->engine) < 0)
+        notes_add(&monitor->notes, "runqueue-wait is not supported: %s", cgperf_last_error());
+    return 0;
+}
+
+static int follow_tasks(struct runqueue *runqueue, const struct target *target)
+{
+    bool children = target->processes || target->on_exec;
+    pid_list threads = { 0 };
+    struct stat namespace;
+    int error = 0;
+
+    if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != HOST_PID_NAMESPACE)
+        return fail(ENOTSUP, "cgperf runs in a PID namespace; run it in the host's, or name a cgroup");
+    for (size_t i = 0; i < target->pids.count && !error; i++) {
+        pid_t pid = target->pids.at[i];
+
+        /* The second pass finds the threads that were started during the first. */
+        for (int pass = 0; pass <= target->processes && !error; pass++) {
+            threads.count = 0;
+            error = target->processes ? process_threads(pid, &threads) : ARRAY_PUSH(threads, pid);
+            for (size_t k = 0; k < threads.count && !error; k++)
+                error = runqueue_engine_follow(runqueue->engine, threads.at[k], target->id, children);
+        }
+        error = error == -ESRCH ? 0 : error;
+    }
+    free(threads.at);
+    return error;
+}
+
+static int runqueue_add(void *self, struct target *target)
+{
+    struct runqueue *runqueue = self;
+
+    if (!runqueue->engine || target->kind == TARGET_SOCKETS)
+        return 0;
+    struct pending *pending = target->of_source[runqueue->slot] = calloc(1, sizeof *pending);
+    if (!pending)
+        return fail_memory();
+    if (target->kind == TARGET_CPUS)
+        return ARRAY_PUSH(runqueue->of_cpus, target);
+    if (target->kind != TARGET_TASKS)
+        return 0;
+    pending->unmeasured = follow_tasks(runqueue, target) < 0;
+    if (pending->unmeasured)
+        notes_add(&runqueue->monitor->notes, "runqueue-wait is not supported for these tasks: %s",
+                  cgperf_last_error());
+    return map_put(&runqueue->followers, target->id, target);
+}
+
+static void runqueue_remove(void *self, struct target *target)
+{
+    struct runqueue *runqueue = self;
+    struct pending *pending = TAKE(target->of_source[runqueue->slot]);
+
+    /* Threads that ended took their entries with them. */
+    if (map_remove(&runqueue->followers, target->id) && process_alive(target->pids.at[0]))
+        runqueue_engine_unfollow(runqueue->engine, target->id);
+    for (size_t i = 0; i < runqueue->of_cpus.count; i++)
+        if (runqueue->of_cpus.at[i] == target)
+            runqueue->of_cpus.at[i] = runqueue->of_cpus.at[--runqueue->of_cpus.count];
+    if (pending)
+        free(pending->ns.at);
+    free(pending);
+}
+
+static int runqueue_start(void *self)
+{
+    struct runqueue *runqueue = self;
+
+    return runqueue->engine ? runqueue_engine_restart(runqueue->engine) : 0;
+}
+
+static int charge(const struct runqueue *runqueue, const struct target *target, int cpu, uint64_t ns)
+{
+    struct pending *pending = target ? target->of_source[runqueue->slot] : NULL;
+    const struct cgperf_monitor *monitor = runqueue->monitor;
+
+    if (!pending)
+        return 0;
+    long part = target_is_split(monitor, target) ? monitor->layout.part_of_cpu[cpu] : 0;
+    if (part < 0)
+        return 0;
+    while (pending->ns.count <= (size_t)part)
+        TRY(ARRAY_PUSH(pending->ns, 0));
+    pending->ns.at[part] += ns;
+    return 0;
+}
+
+static struct cgroup *cgroup_by_id(const struct runqueue *runqueue, uint64_t id)
+{
+    const struct selection *selection = runqueue->monitor->selection;
+
+    return selection ? map_get(&selection->tree.by_id, id) : NULL;
+}
+
+static int take_total(const struct runqueue *runqueue, const struct wait_key *key,
+                      const struct wait_total *total)
+{
+    if (key->kind == WAIT_OF_FOLLOWER)
+        return !runqueue->monitor->options.cpus || cpuset_has(&runqueue->monitor->cpus, key->cpu)
+                   ? charge(runqueue, map_get(&runqueue->followers, key->id), key->cpu, total->ns)
+                   : 0;
+    for (size_t i = 0; i < runqueue->of_cpus.count; i++)
+        if (cpuset_has(runqueue->of_cpus.at[i]->cpus, key->cpu))
+            TRY(charge(runqueue, runqueue->of_cpus.at[i], key->cpu, total->ns));
+    if (!cpuset_has(&runqueue->monitor->cpus, key->cpu))
+        return 0;
+
+    const struct cgroup *cgroup = cgroup_by_id(runqueue, key->id);
+    for (size_t i = 0; !cgroup && i < WAIT_ANCESTORS; i++)
+        cgroup = cgroup_by_id(runqueue, total->ancestors[i]);
+    for (; cgroup; cgroup = cgroup->parent)
+        TRY(charge(runqueue, cgroup->owner, key->cpu, total->ns));
+    return 0;
+}
+
+/* The nearest target that contains the cgroup, or 0. */
+static uint64_t target_of(const struct runqueue *runqueue, uint64_t id)
+{
+    const struct cgroup *cgroup = cgroup_by_id(runqueue, id);
+
+    while (cgroup && !cgroup->owner)
+        cgroup = cgroup->parent;
+    return cgroup ? ((const struct target *)cgroup->owner)->id : 0;
+}
+
+static int runqueue_collect(void *self)
+{
+    struct runqueue *runqueue = self;
+    const struct runqueue_counts *counts;
+
+    if (!runqueue->engine)
+        return 0;
+    TRY(runqueue_engine_drain(runqueue->engine, &counts));
+    for (size_t i = 0; i < counts->keys.count; i++)
+        TRY(take_total(runqueue, &counts->keys.at[i], &counts->totals.at[i]));
+    for (size_t i = 0; i < counts->pairs.count; i++) {
+        const struct pair_key *pair = &counts->pairs.at[i];
+        const struct wait wait = { target_of(runqueue, pair->waiter),
+                                   target_of(runqueue, pair->holder),
+                                   (double)counts->pair_ns.at[i] / NS_PER_MS,
+                                   pair->holder == HOLDER_QUOTA };
+        if (wait.waiter)
+            TRY(ARRAY_PUSH(runqueue->gathering.list, wait));
+    }
+    runqueue->lost_waits |= counts->lost_waits;
+    runqueue->lost_tasks = counts->lost_tasks;
+    if (counts->lost_waits || counts->lost_tasks)
+        notes_add(&runqueue->monitor->notes,
+                  "runqueue-wait is unavailable: more cgroups or threads waited than its tables "
+                  "hold; use a shorter interval or fewer threads");
+    if (counts->lost_pairs)
+        notes_add(&runqueue->monitor->notes,
+                  "some waits blame nobody: more pairs of cgroups met in one interval than the "
+                  "table holds; use a shorter interval");
+    return 0;
+}
+
+static void fill(const struct runqueue *runqueue, const struct target *target,
+                 struct cgperf_frame *frame, size_t column)
+{
+    const struct pending *pending = target->of_source[runqueue->slot];
+    bool lost = runqueue->lost_waits || (runqueue->lost_tasks && target->kind == TARGET_TASKS);
+    uint64_t span = frame->seconds * NS_PER_SECOND;
+
+    for (size_t part = 0; part < target->rows && !pending->unmeasured; part++) {
+        struct cell *cell = frame_cell(frame, target->first_row + part, column);
+
+        cell->status = lost ? CGPERF_UNAVAILABLE : CGPERF_OK;
+        cell->value = part < pending->ns.count ? (double)pending->ns.at[part] / NS_PER_MS : 0;
+        cell->enabled = span;
+        cell->running = lost ? 0 : span;
+    }
+}
+
+static int runqueue_read(void *self, struct cgperf_frame *frame)
+{
+    struct runqueue *runqueue = self;
+    const struct cgperf_monitor *monitor = runqueue->monitor;
+
+    TRY(runqueue_collect(runqueue));
+    for (size_t i = 0; i < monitor->targets.count; i++) {
+        const struct target *target = monitor->targets.at[i];
+        struct pending *pending = target->of_source[runqueue->slot];
+
+        for (size_t column = 0; pending && column < monitor->plan->feeds.count; column++)
+            if (monitor->plan->feeds.at[column].class == EVENT_SCHEDULER)
+                fill(runqueue, target, frame, column);
+        if (pending)
+            pending->ns.count = 0;
+    }
+    runqueue->lost_waits = false;
+
+    struct waits spare = runqueue->waits;
+    runqueue->waits = runqueue->gathering;
+    runqueue->gathering = spare;
+    runqueue->gathering.list.count = 0;
+    return 0;
+}
+
+const struct source runqueue_source = {
+    .classes = EVENT_SCHEDULER,
+    .open = runqueue_open,
+    .close = runqueue_close,
+    .add = runqueue_add,
+    .remove = runqueue_remove,
+    .start = runqueue_start,
+    .collect = runqueue_collect,
+    .read = runqueue_read,
+};
+
+static struct runqueue *runqueue_of(const struct cgperf_monitor *monitor)
+{
+    for (size_t slot = 0; slot < source_count; slot++)
+        if (sources[slot] == &runqueue_source)
+            return monitor->sources[slot];
+    return NULL;
+}
+
+void runqueue_note_holders(struct cgperf_monitor *monitor)
+{
+    struct runqueue *runqueue = runqueue_of(monitor);
+
+    if (runqueue && runqueue->engine) {
+        runqueue_engine_note_holders(runqueue->engine);
+        runqueue->note_holders = true;
+    }
+}
+
+const struct waits *runqueue_waits(const struct cgperf_monitor *monitor)
+{
+    const struct runqueue *runqueue = runqueue_of(monitor);
+
+    return runqueue && runqueue->note_holders ? &runqueue->waits : NULL;
+}

@@ -290,7 +290,7 @@ int cache_contention_find(struct neighbors *neighbors)
     for (size_t i = 0; i < neighbors->parties.count; i++) {
         const struct party *party = neighbors->parties.at[i];
 
-        for (size_t k = 0; party->may_be_victim && k < party->series.count; k++)
+        for (size_t k = 0; k < party->series.count; k++)
             TRY(examine(neighbors, party->series.at[k]));
     }
     return 0;

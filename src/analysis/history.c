@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 struct episode {
-    struct finding worst;
+    struct finding typical;
     double impacts; /* the sum over `frames` */
     size_t frames;
 };
@@ -31,12 +31,12 @@ void history_free(struct finding_history *history)
 
 static int begin_episode(struct finding_history *history, const struct finding *finding)
 {
-    struct episode episode = { .worst = *finding };
+    struct episode episode = { .typical = *finding };
 
-    TRY(frame_keep(&history->texts, &episode.worst.victim.path));
-    TRY(frame_keep(&history->texts, &episode.worst.victim.container));
-    TRY(frame_keep(&history->texts, &episode.worst.culprit.path));
-    TRY(frame_keep(&history->texts, &episode.worst.culprit.container));
+    TRY(frame_keep(&history->texts, &episode.typical.victim.path));
+    TRY(frame_keep(&history->texts, &episode.typical.victim.container));
+    TRY(frame_keep(&history->texts, &episode.typical.culprit.path));
+    TRY(frame_keep(&history->texts, &episode.typical.culprit.container));
     TRY(ARRAY_PUSH(history->episodes, episode));
     return map_put(&history->by_key, finding_key(finding),
                    MAP_FROM_INDEX(history->episodes.count - 1));
@@ -57,17 +57,18 @@ int history_add(struct finding_history **made, const struct finding *finding)
     }
     struct episode *episode =
         &history->episodes.at[MAP_TO_INDEX(map_get(&history->by_key, finding_key(finding)))];
-    struct finding *worst = &episode->worst;
+    struct finding *typical = &episode->typical;
 
-    worst->until = finding->until;
+    typical->until = finding->until;
     if (isnan(finding->impact))
         return 0;
     episode->impacts += finding->impact;
     episode->frames++;
-    if (!(finding->impact <= worst->impact)) {
-        worst->impact = finding->impact;
-        worst->confidence = finding->confidence;
-        worst->evidence = finding->evidence;
+    double mean = episode->impacts / episode->frames;
+    if (!(fabs(finding->impact - mean) > fabs(typical->impact - mean))) {
+        typical->impact = finding->impact;
+        typical->confidence = finding->confidence;
+        typical->evidence = finding->evidence;
     }
     return 0;
 }
@@ -85,7 +86,7 @@ int neighbors_history(struct neighbors *neighbors, struct findings *findings, bo
     for (size_t i = 0; i < history->episodes.count; i++) {
         const struct episode *episode = &history->episodes.at[i];
 
-        history->sorted.at[i] = episode->worst;
+        history->sorted.at[i] = episode->typical;
         history->sorted.at[i].impact = episode->frames ? episode->impacts / episode->frames : NAN;
     }
     findings_sort(history->sorted.at, history->episodes.count);

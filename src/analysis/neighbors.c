@@ -27,8 +27,14 @@ void neighbors_free(struct neighbors *neighbors)
     free(neighbors);
 }
 
+/* The root's own tasks are mostly the kernel's, whose waits nobody can act on. */
+static bool is_victim(const struct neighbors_options *options, const struct party_name *party)
+{
+    return party->path[1] && (!options->is_victim || options->is_victim(options->context, party));
+}
+
 /* A victim that spans several domains may meet one culprit in each. The worst speaks for all. */
-static int drop_repeats(struct neighbors *neighbors)
+static int sift(struct neighbors *neighbors)
 {
     CLEAR(map_clear) struct map seen = { 0 };
     size_t kept = 0;
@@ -36,7 +42,7 @@ static int drop_repeats(struct neighbors *neighbors)
     for (size_t i = 0; i < neighbors->findings.count; i++) {
         struct finding *finding = &neighbors->findings.at[i];
 
-        if (map_get(&seen, finding_key(finding)))
+        if (map_get(&seen, finding_key(finding)) || !is_victim(&neighbors->options, &finding->victim))
             continue;
         TRY(map_put(&seen, finding_key(finding), finding));
         neighbors->findings.at[kept++] = *finding;
@@ -65,7 +71,7 @@ int neighbors_feed(struct neighbors *neighbors, const struct cgperf_frame *frame
     TRY(cpu_contention_find(neighbors, waits));
     TRY(cache_contention_find(neighbors));
     findings_sort(neighbors->findings.at, neighbors->findings.count);
-    TRY(drop_repeats(neighbors));
+    TRY(sift(neighbors));
     for (size_t i = 0; neighbors->options.keep_history && i < neighbors->findings.count; i++)
         TRY(history_add(&neighbors->history, &neighbors->findings.at[i]));
     return 0;
@@ -88,7 +94,7 @@ bool neighbors_vitals(const struct neighbors *neighbors, uint64_t target, uint64
 
     if (!party || party->last)
         return false;
-    *vitals = (struct vitals){ party->cpus, party->waiting, isnan(party->waiting) ? NAN : 0, NAN };
+    *vitals = (struct vitals){ party->whole, party->cpus, party->waiting, isnan(party->waiting) ? NAN : 0, NAN };
     for (size_t i = 0; i < MAX_HOLDERS; i++)
         if (other && party->holders[i].target == other)
             vitals->behind += party->holders[i].now;

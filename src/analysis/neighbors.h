@@ -55,9 +55,9 @@ struct finding {
 
 /* Zeroed, every party may be a victim. */
 struct neighbors_options {
-    /* Asked once for each cgroup. The victims that it picks are told of every measured wait, even
-     * of those behind a much lighter neighbour. */
-    bool (*is_victim)(void *context, const char *path);
+    /* The victims that it picks are told of every measured wait, even of those behind a much
+     * lighter neighbour. */
+    bool (*is_victim)(void *context, const struct party_name *party);
     void *context;
     bool keep_history;
 };
@@ -83,7 +83,7 @@ struct findings {
 struct findings neighbors_findings(const struct neighbors *neighbors);
 
 /* With `keep_history`, all that was ever found: one finding for each victim, culprit and resource,
- * with its mean impact and the evidence of its worst interval. Past MAX_HISTORY findings, new ones
+ * with its mean impact and the evidence of a typical interval. Past MAX_HISTORY findings, new ones
  * are left out and `*dropped`, which may be NULL, is true. */
 enum { MAX_HISTORY = 10000 };
 int neighbors_history(struct neighbors *neighbors, struct findings *history, bool *dropped);
@@ -111,6 +111,7 @@ static inline const char *party_label(const struct party_name *party)
 
 /* A party in the last interval alone. NaN where it was not measured. */
 struct vitals {
+    bool whole; /* no other party is inside it */
     double cpus;    /* kept busy */
     double waiting; /* tasks that waited behind other parties, on average */
     double behind;  /* the part of that behind `other` */

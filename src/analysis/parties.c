@@ -48,16 +48,12 @@ static void forget_the_gone(struct neighbors *neighbors)
 
 static int add_party(struct neighbors *neighbors, const struct row *row, struct party **added)
 {
-    const struct neighbors_options *options = &neighbors->options;
     AUTO(party_free) struct party *party = calloc(1, sizeof *party);
 
     if (!party || !(party->name.path = strdup(row->path)))
         return fail_memory();
     party->name.target = row->target;
     party->known_since = 1;
-    /* The root's own tasks are mostly the kernel's, whose waits nobody can act on. */
-    party->may_be_victim =
-        row->path[1] && (!options->is_victim || options->is_victim(options->context, row->path));
     TRY(ARRAY_RESERVE(neighbors->parties, neighbors->parties.count + 1));
     TRY(map_put(&neighbors->by_target, row->target, party));
     *added = neighbors->parties.at[neighbors->parties.count++] = TAKE(party);

@@ -86,7 +86,7 @@ struct party {
     struct party *parent;
     struct party *owner; /* the party that it counts to: its container, else itself */
     bool whole;          /* its rows describe that one party and no other */
-    bool may_be_victim, last;
+    bool last;
     size_t seen;        /* the last frame that had it */
     size_t known_since; /* from this frame on, a domain without a series is one where it idled */
 

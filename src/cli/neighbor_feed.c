@@ -1,5 +1,6 @@
 #include "cli/neighbor_feed.h"
 
+#include "cli/cli.h"
 #include "monitor/runqueue_source.h"
 
 int neighbor_feed_open(struct cgperf_monitor *monitor, const struct neighbors_options *options,
@@ -13,4 +14,14 @@ int neighbor_feed(struct neighbors *neighbors, const struct cgperf_monitor *moni
                   const struct cgperf_frame *frame)
 {
     return neighbors_feed(neighbors, frame, runqueue_waits(monitor));
+}
+
+int neighbor_feed_check(struct cgperf_monitor *monitor)
+{
+    if (runqueue_waits(monitor) || monitor->plan->counters.count > 1)
+        return 0;
+    for (const char *note; (note = cgperf_monitor_note(monitor));)
+        cli_say("%s", note);
+    return fail(ENOTSUP, "neither the run queue nor the cache can be measured here; "
+                         "`cgperf doctor` says why");
 }

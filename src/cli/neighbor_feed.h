@@ -27,3 +27,6 @@ int neighbor_feed_open(struct cgperf_monitor *monitor, const struct neighbors_op
 /* Takes the frame that was just read from the monitor. */
 int neighbor_feed(struct neighbors *neighbors, const struct cgperf_monitor *monitor,
                   const struct cgperf_frame *frame);
+
+/* Fails where the monitor has neither the run queue nor hardware counters: it could find nothing. */
+int neighbor_feed_check(struct cgperf_monitor *monitor);

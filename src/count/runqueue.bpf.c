@@ -76,6 +76,7 @@ struct {
 /* Set by user space. */
 __u64 started;
 bool note_holders, follow_tasks;
+__u64 noted_cpus[8192 / 64];
 /* Waits, pairs and tasks that found no room. */
 __u64 lost_waits, lost_pairs, lost_tasks;
 
@@ -195,7 +196,7 @@ static __always_inline void end_wait(struct task_struct *task, struct waiter *wa
     if (now <= since)
         return;
     add_total(&key, cgroup_pointer(task), now - since);
-    if (note_holders) {
+    if (note_holders && noted_cpus[cpu / 64 % 128] >> cpu % 64 & 1) {
         /* Throttling comes first; whoever ran during it took nothing from this task. */
         __s64 throttled = throttled_time(task) - waiter->throttled;
 

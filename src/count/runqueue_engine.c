@@ -69,8 +69,10 @@ void runqueue_engine_close(struct runqueue_engine *engine)
     free(engine);
 }
 
-void runqueue_engine_note_holders(struct runqueue_engine *engine)
+void runqueue_engine_note_holders(struct runqueue_engine *engine, const struct cpuset *cpus)
 {
+    _Static_assert(sizeof engine->bpf->bss->noted_cpus == sizeof cpus->words, "a bit for each CPU");
+    memcpy(engine->bpf->bss->noted_cpus, cpus->words, sizeof cpus->words);
     engine->bpf->bss->note_holders = true;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/cpuset.h"
 #include "count/runqueue.h"
 
 struct runqueue_engine;
@@ -16,7 +17,8 @@ int runqueue_engine_open(int hierarchy, struct runqueue_engine **engine);
 void runqueue_engine_close(struct runqueue_engine *engine);
 DEFINE_CLEANUP(struct runqueue_engine *, runqueue_engine_close)
 
-void runqueue_engine_note_holders(struct runqueue_engine *engine);
+/* Also counts who waited behind whom on `cpus`. */
+void runqueue_engine_note_holders(struct runqueue_engine *engine, const struct cpuset *cpus);
 
 /* Counts a thread's waits for `follower` too. -E2BIG where it has too many already. */
 int runqueue_engine_follow(struct runqueue_engine *engine, pid_t tid, uint64_t follower,

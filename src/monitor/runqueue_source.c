@@ -273,7 +273,7 @@ void runqueue_note_holders(struct cgperf_monitor *monitor)
     struct runqueue *runqueue = runqueue_of(monitor);
 
     if (runqueue && runqueue->engine) {
-        runqueue_engine_note_holders(runqueue->engine);
+        runqueue_engine_note_holders(runqueue->engine, &monitor->cpus);
         runqueue->note_holders = true;
     }
 }

@@ -1,0 +1,130 @@
+#include "cli/cgroup_filter.h"
+
+#include "base/text.h"
+#include "host/process.h"
+
+bool path_within(const char *path, const char *top)
+{
+    size_t length = strlen(top);
+
+    return length == 1 || (starts_with(path, top) && (!path[length] || path[length] == '/'));
+}
+
+void cgroup_filter_clear(struct cgroup_filter *filter)
+{
+    selection_close(filter->selection);
+    notes_clear(&filter->notes);
+    map_clear(&filter->paths);
+    free(filter->names.at);
+}
+
+static int index_paths(struct cgroup_filter *filter)
+{
+    map_clear(&filter->paths);
+    MAP_FOREACH(slot, &filter->selection->tree.by_id) {
+        struct cgroup *cgroup = slot->value;
+        if (cgroup->selected)
+            TRY(map_put_text(&filter->paths, cgroup->path, cgroup));
+    }
+    return 0;
+}
+
+static int select_tasks(struct selection *selection, const char *list)
+{
+    char path[PATH_MAX];
+    pid_list pids = { 0 };
+    int error = pids_parse(list, &pids);
+
+    for (size_t i = 0; i < pids.count && !error; i++) {
+        error = cgroup_path_of_task(&selection->tree.mount, pids.at[i], path);
+        if (error == -ENOENT)
+            error = fail(ESRCH, "there is no process or thread %d", pids.at[i]);
+        else if (!error && !path[1])
+            error = fail(EINVAL, "process %d is in the root cgroup: give it a cgroup of its own",
+                         pids.at[i]);
+        error = error ?: selection_add(selection, SELECT_PATH, path);
+    }
+    free(pids.at);
+    return error;
+}
+
+int cgroup_filter_add(struct cgroup_filter *filter, struct target_request request)
+{
+    static const enum selector_kind kinds[] = {
+        [CGPERF_TARGET_CGROUP] = SELECT_PATH,
+        [CGPERF_TARGET_CGROUP_PATTERN] = SELECT_PATTERN,
+        [CGPERF_TARGET_CONTAINER] = SELECT_CONTAINER,
+        [CGPERF_TARGET_ALL_CONTAINERS] = SELECT_ALL_CONTAINERS,
+        [CGPERF_TARGET_ALL_CGROUPS] = SELECT_ALL,
+    };
+
+    if (!filter->selection)
+        TRY(selection_open(&filter->selection, (struct selection_hooks){ 0 }, &filter->notes));
+    if (request.kind < COUNT_OF(kinds))
+        TRY(selection_add(filter->selection, kinds[request.kind], request.name));
+    else
+        TRY(select_tasks(filter->selection, request.name));
+    TRY(ARRAY_PUSH(filter->names, request));
+    return index_paths(filter);
+}
+
+int cgroup_filter_add_name(struct cgroup_filter *filter, const char *name)
+{
+    int error = cgroup_filter_add(filter, (struct target_request){ CGPERF_TARGET_CGROUP, name });
+
+    if (error != -ENOENT || *name == '/')
+        return error;
+    error = cgroup_filter_add(filter, (struct target_request){ CGPERF_TARGET_CONTAINER, name });
+    return error == -ENOENT
+               ? fail(ENOENT, "'%s' is no cgroup's path, and %s", name, cgperf_last_error())
+               : error;
+}
+
+int cgroup_filter_update(struct cgroup_filter *filter)
+{
+    struct selection *selection = filter->selection;
+
+    if (!selection)
+        return 0;
+    map_clear(&filter->paths);
+    cgroup_tree_sweep(&selection->tree);
+    TRY(cgroup_tree_scan(&selection->tree));
+    TRY(selection_update(selection));
+    for (size_t i = 0; i < filter->names.count; i++) {
+        const struct target_request *request = &filter->names.at[i];
+
+        /* The new answer goes in before the old one goes out: a name that finds nothing just now,
+         * or has become ambiguous, keeps what it had. */
+        if (request->kind == CGPERF_TARGET_CONTAINER &&
+            selection_add(selection, SELECT_CONTAINER, request->name) == 0)
+            TRY(selection_remove(selection, SELECT_CONTAINER, request->name));
+    }
+    return index_paths(filter);
+}
+
+bool cgroup_filter_contains(const struct cgroup_filter *filter, const char *path)
+{
+    char above[PATH_MAX];
+
+    snprintf(above, sizeof above, "%s", path);
+    for (char *slash; (slash = strrchr(above, '/')); *slash = '\0')
+        if (map_get_text(&filter->paths, above))
+            return true;
+    return map_get_text(&filter->paths, "/");
+}
+
+bool cgroup_filter_overlaps(const struct cgroup_filter *filter, const char *path)
+{
+    if (cgroup_filter_contains(filter, path))
+        return true;
+    MAP_FOREACH(slot, &filter->paths)
+        if (path_within(slot->text, path))
+            return true;
+    return false;
+}
+
+bool cgroup_filter_picks(void *filter, const struct party_name *party)
+{
+    return party->container ? cgroup_filter_overlaps(filter, party->path)
+                            : cgroup_filter_contains(filter, party->path);
+}

@@ -1,0 +1,36 @@
+/* A set of cgroups that the user named, each with all below it, to pick parties by. */
+#pragma once
+
+#include "analysis/neighbors.h"
+#include "base/map.h"
+#include "cli/targets.h"
+#include "host/selection.h"
+
+/* Zeroed, it has no names. */
+struct cgroup_filter {
+    ARRAY(struct target_request) names; /* borrowed */
+    struct selection *selection;
+    struct notes notes;
+    struct map paths; /* of the selected cgroups */
+};
+
+void cgroup_filter_clear(struct cgroup_filter *filter);
+
+/* A name that matches nothing fails. A process or thread stands for its cgroup. */
+int cgroup_filter_add(struct cgroup_filter *filter, struct target_request request);
+/* A cgroup's path if there is one, else a container. */
+int cgroup_filter_add_name(struct cgroup_filter *filter, const char *name);
+
+/* Learns what came and went. A container's name passes on to a new container of that name. */
+int cgroup_filter_update(struct cgroup_filter *filter);
+
+/* Whether `path` is in the set, or has a part of it below itself. */
+bool cgroup_filter_overlaps(const struct cgroup_filter *filter, const char *path);
+/* Whether `path` is one of the set or below one. */
+bool cgroup_filter_contains(const struct cgroup_filter *filter, const char *path);
+
+/* For struct neighbors_options: in the set, or a container with a part of it inside. */
+bool cgroup_filter_picks(void *filter, const struct party_name *party);
+
+/* Whether the path is `top` or below it. */
+bool path_within(const char *path, const char *top);

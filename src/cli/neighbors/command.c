@@ -1,0 +1,272 @@
+/* cgperf neighbors: who slows whom, live or in a recording. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/cgroup_filter.h"
+#include "cli/cli.h"
+#include "cli/neighbor_feed.h"
+#include "cli/neighbors/recorded_names.h"
+#include "cli/sink.h"
+#include "cli/watch.h"
+#include "logs/frames.h"
+#include "output/records.h"
+
+enum { OPTION_FROM = 0x2000, DEFAULT_INTERVAL_MS = 500, MIN_FRAMES = 4 };
+
+enum { VICTIM, CULPRIT, RESOURCE, IMPACT, CONFIDENCE, SINCE, UNTIL, EVIDENCE, FIELDS };
+
+static const struct field fields[FIELDS] = {
+    { "victim", false, "VICTIM" },         { "culprit", false, "CULPRIT" },
+    { "resource", false, "RESOURCE" },     { "impact", true, "IMPACT" },
+    { "confidence", false, "CONFIDENCE" }, { "since", true, "SINCE" },
+    { "until", true, "UNTIL" },            { "evidence" },
+};
+
+struct session {
+    struct targets targets;
+    struct sink sink;
+    const char *from;
+    uint64_t interval_ms; /* 0 without -I */
+    struct neighbors *neighbors;
+    struct records records;
+    struct map told; /* the findings that held in the last frame */
+};
+
+static const struct argp_option options[] = {
+    { "from", OPTION_FROM, "FILE", 0, "Judge a recording of `stat -I` or `perf stat -I`" },
+    { "interval", 'I', "MS", 0, "Print the findings that hold, every MS milliseconds" },
+    { 0 },
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct session *session = state->input;
+    const struct targets *targets = &session->targets;
+
+    if (key == ARGP_KEY_INIT) {
+        state->child_inputs[0] = &session->targets;
+        state->child_inputs[1] = &session->sink;
+    } else if (key == OPTION_FROM) {
+        session->from = argument;
+    } else if (key == 'I') {
+        cli_check_usage(parse_integer(argument, "-I", 100, 60000, &session->interval_ms));
+    } else if (key == ARGP_KEY_SUCCESS) {
+        if (session->from && (targets->command || targets->duration_ns || targets->cpus ||
+                              session->interval_ms))
+            cli_usage_error("--from judges the whole file: leave out COMMAND, --duration, -C and -I");
+    } else {
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static const struct argp argp = {
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "[-- COMMAND]",
+    .children = (const struct argp_child[]){ { &targets_argp, 0, "Victims (all by default):" },
+                                             { &sink_argp, 0, "Output:" },
+                                             { 0 } },
+    .doc = "Name who slows whom, and through which resource.\v"
+           "Examples:\n"
+           "  cgperf neighbors --duration 10s     all cgroups, for ten seconds\n"
+           "  cgperf neighbors --container web    who slows this one, until Ctrl-C\n"
+           "  cgperf neighbors --from night.csv --format csv",
+};
+
+static bool for_people(const struct session *session)
+{
+    return session->sink.format == CGPERF_FORMAT_TABLE;
+}
+
+static void put_sentence(struct session *session, const struct finding *finding)
+{
+    char sentence[SENTENCE_SIZE], buffer[TEXT_SIZE], time[NUMBER_SIZE];
+
+    number_put(time, finding->since, 1);
+    fprintf(session->sink.file, "At %s s: %s\n", time,
+            text_printable(finding_sentence(finding, sentence), buffer, sizeof buffer));
+}
+
+static int put_record(struct session *session, const struct finding *finding)
+{
+    char impact[NUMBER_SIZE] = "", since[NUMBER_SIZE], until[NUMBER_SIZE], sentence[SENTENCE_SIZE];
+    bool people = for_people(session);
+
+    if (!isnan(finding->impact) && people)
+        memcpy(number_put(impact, 100 * finding->impact, 0), "%", 2);
+    else if (!isnan(finding->impact))
+        number_put(impact, finding->impact, 3);
+    number_put(since, finding->since, people ? 1 : 3);
+    number_put(until, finding->until, people ? 1 : 3);
+    const char *values[FIELDS] = {
+        [VICTIM] = people ? party_label(&finding->victim) : finding->victim.path,
+        [CULPRIT] = people ? party_label(&finding->culprit) : finding->culprit.path,
+        [RESOURCE] = resource_name(finding->resource),
+        [IMPACT] = *impact ? impact : NULL,
+        [CONFIDENCE] = confidence_name(finding->confidence),
+        [SINCE] = since,
+        [UNTIL] = until,
+        [EVIDENCE] = finding_sentence(finding, sentence),
+    };
+    return records_add(&session->records, values);
+}
+
+static int put_records(struct session *session, struct findings findings)
+{
+    for (size_t i = 0; i < findings.count; i++)
+        TRY(put_record(session, &findings.at[i]));
+    TRY(records_flush(&session->records));
+    return sink_flush(&session->sink);
+}
+
+/* People hear of a finding when it begins, and again only after it has lapsed. */
+static int tell_news(struct session *session, struct findings findings)
+{
+    CLEAR(map_clear) struct map before = TAKE_(session->told, (struct map){ 0 });
+
+    for (size_t i = 0; i < findings.count; i++) {
+        if (!map_get(&before, finding_key(&findings.at[i])))
+            put_sentence(session, &findings.at[i]);
+        TRY(map_put(&session->told, finding_key(&findings.at[i]), session));
+    }
+    return sink_flush(&session->sink);
+}
+
+static int begin_output(struct session *session)
+{
+    TRY(sink_open(&session->sink, STDOUT_FILENO));
+    records_begin(&session->records, session->sink.file, session->sink.format, fields,
+                  for_people(session) ? EVIDENCE : FIELDS);
+    return sink_flush(&session->sink);
+}
+
+static int put_summary(struct session *session)
+{
+    struct findings history;
+    bool dropped;
+
+    TRY(neighbors_history(session->neighbors, &history, &dropped));
+    if (dropped)
+        cli_say("only the first %d findings are listed; -I prints all as they come", MAX_HISTORY);
+    if (for_people(session)) {
+        for (size_t i = 0; session->from && i < history.count; i++)
+            put_sentence(session, &history.at[i]);
+        if (history.count)
+            putc('\n', session->sink.file);
+        for (size_t i = 0; !history.count && i < EVIDENCE; i++)
+            fprintf(session->sink.file, "%s%s", fields[i].title, i + 1 < EVIDENCE ? "  " : "\n");
+    }
+    return put_records(session, history);
+}
+
+static void warn_if_short(const struct session *session)
+{
+    size_t frames = neighbors_reach(session->neighbors).frames;
+
+    if (frames < MIN_FRAMES)
+        cli_say("a finding takes at least %d intervals, and there were %zu", MIN_FRAMES, frames);
+}
+
+static int judge_recording(struct session *session)
+{
+    CLEAR(recorded_names_clear) struct recorded_names victims = { 0 };
+    struct neighbors_options settings = { .context = &victims, .keep_history = true };
+    AUTO(log_close) struct log *log = NULL;
+    AUTO(log_frames_free) struct log_frames *frames = NULL;
+    const struct cgperf_frame *frame;
+
+    for (size_t i = 0; i < session->targets.requests.count; i++)
+        TRY(recorded_names_add(&victims, session->targets.requests.at[i]));
+    settings.is_victim = victims.names.count ? recorded_names_pick : NULL;
+    TRY(neighbors_new(&settings, &session->neighbors));
+    TRY(log_open(session->from, NULL, &log));
+    TRY(log_frames_new(log, &frames));
+    while (TRY(log_frames_next(frames, &frame))) {
+        recorded_names_look(&victims, frame);
+        TRY(neighbors_feed(session->neighbors, frame, NULL));
+    }
+    for (const char *note; (note = log_note(log));)
+        cli_say("%s", note);
+    if (!neighbors_reach(session->neighbors).cache)
+        return fail(ENODATA,
+                    "%s has no intervals with IPC and cache misses for a cgroup; record with "
+                    "`cgperf stat --all-cgroups --per-cache -I 1000 -e task-clock,ipc,llc-mpki,"
+                    "llc-miss-ratio --format csv`. Waits for a CPU are judged only live",
+                    session->from);
+    TRY(recorded_names_check(&victims, session->from));
+    warn_if_short(session);
+    TRY(begin_output(session));
+    return put_summary(session);
+}
+
+static int follow(struct session *session, struct watch *watch, struct cgroup_filter *victims)
+{
+    const struct neighbors_options settings = { victims->names.count ? cgroup_filter_picks : NULL,
+                                                victims, !session->interval_ms };
+    const struct cgperf_frame *frame;
+
+    TRY(neighbor_feed_open(watch->monitor, &settings, &session->neighbors));
+    TRY(neighbor_feed_check(watch->monitor));
+    TRY(begin_output(session));
+    TRY(watch_start(watch));
+    while (!watch->finished) {
+        TRY(watch_next(watch, NULL, 0, &frame));
+        if (!frame)
+            continue;
+        size_t judged = neighbors_reach(session->neighbors).frames;
+        TRY(cgroup_filter_update(victims));
+        TRY(neighbor_feed(session->neighbors, watch->monitor, frame));
+        struct findings findings = neighbors_findings(session->neighbors);
+        if (session->interval_ms && neighbors_reach(session->neighbors).frames > judged)
+            TRY(put_records(session, findings));
+        else if (!session->interval_ms && for_people(session))
+            TRY(tell_news(session, findings));
+        if (victims->selection && selection_exhausted(victims->selection) && !watch->run.command)
+            break;
+    }
+    warn_if_short(session);
+    return session->interval_ms ? 0 : put_summary(session);
+}
+
+static int judge_host(struct session *session)
+{
+    CLEAR(cgroup_filter_clear) struct cgroup_filter victims = { 0 };
+    struct watch watch;
+
+    for (size_t i = 0; i < session->targets.requests.count; i++) {
+        int error = cgroup_filter_add(&victims, session->targets.requests.at[i]);
+        if (error < 0)
+            return cli_failed(error);
+    }
+    /* Anyone may be a culprit. */
+    session->targets.requests.count = 0;
+    targets_add(&session->targets, CGPERF_TARGET_ALL_CGROUPS, NULL);
+    int error = watch_open(&watch, &session->targets,
+                           (struct watch_options){ NEIGHBOR_EVENTS, NEIGHBOR_SPLIT,
+                                                   session->interval_ms ?: DEFAULT_INTERVAL_MS });
+    return watch_close(&watch, error ?: follow(session, &watch, &victims));
+}
+
+static int neighbors_main(int argc, char **argv)
+{
+    struct session session = { 0 };
+    int status;
+
+    cli_parse(&argp, argc, argv, &session);
+    if (session.from) {
+        int error = judge_recording(&session);
+        status = error < 0 ? cli_failed(error) : 0;
+    } else {
+        status = judge_host(&session);
+    }
+    int error = sink_close(&session.sink);
+    records_clear(&session.records);
+    neighbors_free(session.neighbors);
+    map_clear(&session.told);
+    targets_clear(&session.targets);
+    return error < 0 && !status ? cli_failed(error) : status;
+}
+
+COMMAND(70, "neighbors", "Name who slows whom, and through which resource", neighbors_main);

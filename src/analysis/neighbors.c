@@ -42,7 +42,8 @@ static int sift(struct neighbors *neighbors)
     for (size_t i = 0; i < neighbors->findings.count; i++) {
         struct finding *finding = &neighbors->findings.at[i];
 
-        if (map_get(&seen, finding_key(finding)) || !is_victim(&neighbors->options, &finding->victim))
+        if (map_get(&seen, finding_key(finding)) ||
+            !is_victim(&neighbors->options, &finding->victim))
             continue;
         TRY(map_put(&seen, finding_key(finding), finding));
         neighbors->findings.at[kept++] = *finding;
@@ -94,7 +95,8 @@ bool neighbors_vitals(const struct neighbors *neighbors, uint64_t target, uint64
 
     if (!party || party->last)
         return false;
-    *vitals = (struct vitals){ party->whole, party->cpus, party->waiting, isnan(party->waiting) ? NAN : 0, NAN };
+    *vitals = (struct vitals){ party->whole, party->cpus, party->waiting,
+                               isnan(party->waiting) ? NAN : 0, NAN };
     for (size_t i = 0; i < MAX_HOLDERS; i++)
         if (other && party->holders[i].target == other)
             vitals->behind += party->holders[i].now;

@@ -111,7 +111,7 @@ static inline const char *party_label(const struct party_name *party)
 
 /* A party in the last interval alone. NaN where it was not measured. */
 struct vitals {
-    bool whole; /* no other party is inside it */
+    bool whole;     /* no other party is inside it */
     double cpus;    /* kept busy */
     double waiting; /* tasks that waited behind other parties, on average */
     double behind;  /* the part of that behind `other` */

@@ -28,5 +28,6 @@ int neighbor_feed_open(struct cgperf_monitor *monitor, const struct neighbors_op
 int neighbor_feed(struct neighbors *neighbors, const struct cgperf_monitor *monitor,
                   const struct cgperf_frame *frame);
 
-/* Fails where the monitor has neither the run queue nor hardware counters: it could find nothing. */
+/* Fails where the monitor has neither the run queue nor hardware counters: it could find nothing.
+ */
 int neighbor_feed_check(struct cgperf_monitor *monitor);

@@ -1,7 +1,7 @@
 /* Times each wait for a CPU, and charges it to the cgroups that held that CPU meanwhile. A wait is
  * counted when it ends or moves to another CPU, as the kernel's schedstat does. */
-#include "count/kernel_types.bpf.h"
 #include "count/runqueue.h"
+#include "count/kernel_types.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

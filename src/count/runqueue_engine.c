@@ -127,16 +127,16 @@ void runqueue_engine_unfollow(struct runqueue_engine *engine, uint64_t follower)
 }
 
 /* Moves a map's entries into two arrays, which both end up with the same count. */
-#define DRAIN(map, keys, values)                                                                   \
-    ({                                                                                             \
-        __u64 cursor_ = 0;                                                                         \
-        int more_ = 1;                                                                             \
-        for ((keys).count = 0; more_; (values).count = (keys).count) {                             \
-            TRY(ARRAY_RESERVE(keys, (keys).count + BATCH));                                        \
-            TRY(ARRAY_RESERVE(values, (keys).count + BATCH));                                      \
-            more_ = TRY(take_batch(map, &cursor_, (keys).at + (keys).count,                        \
-                                   (values).at + (keys).count, &(keys).count));                    \
-        }                                                                                          \
+#define DRAIN(map, keys, values)                                                \
+    ({                                                                          \
+        __u64 cursor_ = 0;                                                      \
+        int more_ = 1;                                                          \
+        for ((keys).count = 0; more_; (values).count = (keys).count) {          \
+            TRY(ARRAY_RESERVE(keys, (keys).count + BATCH));                     \
+            TRY(ARRAY_RESERVE(values, (keys).count + BATCH));                   \
+            more_ = TRY(take_batch(map, &cursor_, (keys).at + (keys).count,     \
+                                   (values).at + (keys).count, &(keys).count)); \
+        }                                                                       \
     })
 
 /* Returns whether there is more. A hash map's cursor is the number of a bucket, from 0. */
@@ -144,8 +144,8 @@ static int take_batch(const struct bpf_map *map, __u64 *cursor, void *keys, void
                       size_t *total)
 {
     __u32 count = BATCH;
-    int error =
-        bpf_map_lookup_and_delete_batch(bpf_map__fd(map), cursor, cursor, keys, values, &count, NULL);
+    int error = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), cursor, cursor, keys, values,
+                                                &count, NULL);
 
     if (error && errno != ENOENT)
         return fail_errno("cannot read the run queue's waits");

@@ -9,7 +9,8 @@
 /* The inode of the first PID namespace, whose ids are the ones that BPF sees. */
 #define HOST_PID_NAMESPACE 0xEFFFFFFCU
 
-/* Waits that were taken in and are not yet in a frame: nanoseconds for each of the layout's parts. */
+/* Waits that were taken in and are not yet in a frame: nanoseconds for each of the layout's parts.
+ */
 struct pending {
     ARRAY(uint64_t) ns;
     bool unmeasured;
@@ -61,7 +62,8 @@ static int follow_tasks(struct runqueue *runqueue, const struct target *target)
     int error = 0;
 
     if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != HOST_PID_NAMESPACE)
-        return fail(ENOTSUP, "cgperf runs in a PID namespace; run it in the host's, or name a cgroup");
+        return fail(ENOTSUP,
+                    "cgperf runs in a PID namespace; run it in the host's, or name a cgroup");
     for (size_t i = 0; i < target->pids.count && !error; i++) {
         pid_t pid = target->pids.at[i];
 
@@ -70,7 +72,8 @@ static int follow_tasks(struct runqueue *runqueue, const struct target *target)
             threads.count = 0;
             error = target->processes ? process_threads(pid, &threads) : ARRAY_PUSH(threads, pid);
             for (size_t k = 0; k < threads.count && !error; k++)
-                error = runqueue_engine_follow(runqueue->engine, threads.at[k], target->id, children);
+                error =
+                    runqueue_engine_follow(runqueue->engine, threads.at[k], target->id, children);
         }
         error = error == -ESRCH ? 0 : error;
     }
@@ -121,7 +124,8 @@ static int runqueue_start(void *self)
     return runqueue->engine ? runqueue_engine_restart(runqueue->engine) : 0;
 }
 
-static int charge(const struct runqueue *runqueue, const struct target *target, int cpu, uint64_t ns)
+static int charge(const struct runqueue *runqueue, const struct target *target, int cpu,
+                  uint64_t ns)
 {
     struct pending *pending = target ? target->of_source[runqueue->slot] : NULL;
     const struct cgperf_monitor *monitor = runqueue->monitor;

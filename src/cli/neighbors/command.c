@@ -17,10 +17,14 @@ enum { OPTION_FROM = 0x2000, DEFAULT_INTERVAL_MS = 500, MIN_FRAMES = 4 };
 enum { VICTIM, CULPRIT, RESOURCE, IMPACT, CONFIDENCE, SINCE, UNTIL, EVIDENCE, FIELDS };
 
 static const struct field fields[FIELDS] = {
-    { "victim", false, "VICTIM" },         { "culprit", false, "CULPRIT" },
-    { "resource", false, "RESOURCE" },     { "impact", true, "IMPACT" },
-    { "confidence", false, "CONFIDENCE" }, { "since", true, "SINCE" },
-    { "until", true, "UNTIL" },            { "evidence" },
+    { "victim", false, "VICTIM" },
+    { "culprit", false, "CULPRIT" },
+    { "resource", false, "RESOURCE" },
+    { "impact", true, "IMPACT" },
+    { "confidence", false, "CONFIDENCE" },
+    { "since", true, "SINCE" },
+    { "until", true, "UNTIL" },
+    { "evidence" },
 };
 
 struct session {
@@ -52,9 +56,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     } else if (key == 'I') {
         cli_check_usage(parse_integer(argument, "-I", 100, 60000, &session->interval_ms));
     } else if (key == ARGP_KEY_SUCCESS) {
-        if (session->from && (targets->command || targets->duration_ns || targets->cpus ||
-                              session->interval_ms))
-            cli_usage_error("--from judges the whole file: leave out COMMAND, --duration, -C and -I");
+        if (session->from &&
+            (targets->command || targets->duration_ns || targets->cpus || session->interval_ms))
+            cli_usage_error(
+                "--from judges the whole file: leave out COMMAND, --duration, -C and -I");
     } else {
         return ARGP_ERR_UNKNOWN;
     }

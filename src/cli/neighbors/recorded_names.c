@@ -40,8 +40,8 @@ void recorded_names_clear(struct recorded_names *names)
 static bool is_container(const char *name, const struct party_name *party)
 {
     size_t length = strlen(name);
-    bool id = party->container && length >= MIN_ID_PREFIX &&
-              strspn(name, "0123456789abcdef") == length;
+    bool id =
+        party->container && length >= MIN_ID_PREFIX && strspn(name, "0123456789abcdef") == length;
 
     if (party->container && path_within(party->container, name) && length > 1)
         return true;

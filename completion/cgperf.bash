@@ -57,7 +57,7 @@ _cgperf() {
 
   help=$("$program" "${words[1]}" --help 2>/dev/null)
   while IFS= read -r line; do
-    [[ $line == '  -'* || $line == '      --'* ]] && [[ $line =~ $option ]] || continue
+    [[ ($line == '  -'* || $line == '      --'*) && $line =~ $option ]] || continue
     local short=${BASH_REMATCH[2]} long=${BASH_REMATCH[3]} value=${BASH_REMATCH[4]}
     if [[ ($prev == "$short" || $prev == "$long") && $value == [^[]* ]]; then
       _cgperf_value "$long" "${BASH_REMATCH[5]}"

@@ -13,5 +13,6 @@ def commands():
 
 def options(command):
     """Each option as its spellings: ["-e", "--event"]."""
-    lines = re.findall(r"^(?:  |      (?=--))(-\S+(?: -\S+)*)", cgperf(command, "--help").stdout, re.M)
+    text = cgperf(command, "--help").stdout
+    lines = re.findall(r"^(?:  |      (?=--))(-\S+(?: -\S+)*)", text, re.M)
     return [re.findall(r"(?:^| )(-[\w-]+)", line) for line in lines]

@@ -266,8 +266,9 @@ int BPF_PROG(on_mkdir, struct cgroup *cgroup)
     message.parent = cgroup->self.parent->cgroup->kn->id;
     long length = bpf_probe_read_kernel_str(message.name, sizeof message.name,
                                             BPF_CORE_READ(cgroup, kn, name));
-    if (length > 0 && length <= (long)sizeof message.name)
-        send(&message, sizeof message - sizeof message.name + length);
+    /* The mask shows the verifier that the size is in bounds. */
+    send(&message,
+         sizeof message - sizeof message.name + ((length - 1) & (sizeof message.name - 1)) + 1);
     return 0;
 }
 

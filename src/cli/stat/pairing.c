@@ -140,7 +140,8 @@ int pairing_view(struct pairing *pairing, const struct cgperf_frame **shown)
 }
 
 /* perf lists its events cgroup by cgroup. With -A each event has its CPUs under it, with
- * --per-thread its threads; any other split has the events under each of its rows. */
+ * --per-thread its threads. Any other split has the events under each of its rows, and those under
+ * their cgroup unless the cgroups came in pairs. */
 static uint64_t order_of(enum cgperf_split split, const struct row *row, uint64_t event)
 {
     enum { PART_BITS = 16 };
@@ -180,7 +181,8 @@ int pairing_picks(const struct pairing *pairing, const struct cgperf_frame *fram
             TRY(add_pick(picks, frame,
                          (struct pick){ r, pairing->pairs.at[i].column, order_of(split, row, i) }));
     }
-    if (picks->count && (split || pairing->pairs.count))
+    if (picks->count &&
+        (split == CGPERF_SPLIT_CPU || split == CGPERF_SPLIT_THREAD || pairing->pairs.count))
         qsort(picks->at, picks->count, sizeof *picks->at, by_order);
     return 0;
 }

@@ -1,5 +1,7 @@
 """Hardware counters against the lab's table."""
 import contextlib
+import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -22,11 +24,17 @@ def near(expected):
 
 @pytest.fixture
 def sharers(cgroup, spawn, named):
-    """A hog and a victim that take turns on one CPU, so that neither slows the other."""
+    """A hog and a victim that take turns on one CPU, so that neither slows the other.
+
+    The model changes its rates a little before the kernel changes counters, and under emulation
+    that little is long. Round-robin's long turns keep it below a part in a thousand.
+    """
     def start(cpu):
         places = {name: cgroup.child(name) for name in TABLE}
         for name, place in places.items():
             spawn.work(f"cpu={cpu}", place.join, "say", "busy=600000", program=named(name))
+        for worker in spawn.started[-2:]:
+            os.sched_setscheduler(worker.pid, os.SCHED_RR, os.sched_param(1))
         return places
     return start
 
@@ -43,8 +51,9 @@ def assert_table(readings, places, **where):
         assert of("instructions") / of("cycles") == near(ipc)
         assert of("cache-misses") / of("cache-references") == near(miss_ratio)
         assert of("branch-misses") / of("branches") == near(0.01)
-        assert of("cycles") / of("task-clock") == near(2e6)
-        assert of("L1-dcache-loads") / of("instructions") == near(0.25)
+        # These cross groups, so they show the scaling, and its error.
+        assert of("cycles") / of("task-clock") == pytest.approx(2e6, rel=0.1)
+        assert of("L1-dcache-loads") / of("instructions") == pytest.approx(0.25, rel=0.15)
 
 
 @contextlib.contextmanager
@@ -72,33 +81,16 @@ def test_eight_events_on_four_counters(engine, sharers):
 
 @everywhere
 @both
-def test_a_cpu_goes_offline_and_comes_back(engine, sharers, spawn):
-    places = sharers(3)
-    finish = spawn.stat("--engine", engine, "-e", f"task-clock,{EIGHT}", *each(places))
-    time.sleep(1)
-    with offline(3):
-        time.sleep(1)
-    for worker in spawn.started[:2]:
-        run("taskset", "-pc", "3", worker.pid)
-    time.sleep(2)
-    readings = finish()
-    for name, place in places.items():
-        def of(event):
-            return value(readings, event, cgroup=place)
-        assert of("cycles") / of("task-clock") == near(2e6)
-        if name == "hog":
-            assert of("instructions") / of("cycles") == near(0.5)
-            assert of("cache-misses") / of("cache-references") == near(0.8)
-
-
-@everywhere
-@both
-def test_ratios_hold_for_both_sharers_across_hot_plug(engine, sharers, spawn):
+def test_cpus_go_offline_and_come_back(engine, sharers, spawn):
     places = sharers(3)
     finish = spawn.stat("--engine", engine, "-e", f"task-clock,{EIGHT}", *each(places))
     for gone, stays in ((3, 2), (2, 3)):
-        for worker in spawn.started[:2]:
-            run("taskset", "-pc", stays, worker.pid)
+        # Stopped, so that they never run side by side, where the hog would slow the victim.
+        for step in (lambda pid: os.kill(pid, signal.SIGSTOP),
+                     lambda pid: os.sched_setaffinity(pid, {stays}),
+                     lambda pid: os.kill(pid, signal.SIGCONT)):
+            for worker in spawn.started[:2]:
+                step(worker.pid)
         with offline(gone):
             time.sleep(1.5)
     time.sleep(1)

@@ -54,7 +54,7 @@ deb:
 	scripts/build-deb $(BUILD)
 
 check-hardware:
-	scripts/install-packages packages/build packages/test
+	scripts/install-packages packages/build packages/hardware
 	$(MAKE) test-programs
 	scripts/check-hardware $(BUILD)
 

@@ -8,6 +8,7 @@ tool_deps = [dependency('ncursesw'), dependency('libmicrohttpd'), dependency('li
 clang = find_program('clang')
 bpftool = find_program('bpftool', '/usr/sbin/bpftool')
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: true).stdout().strip()
+arch_headers = meson.get_external_property('sys_root', '') + '/usr/include' / multiarch
 skeletons = []
 foreach source : run_command(glob, '**/*.bpf.c', check: true).stdout().split()
   name = source.split('/')[-1].split('.')[0]
@@ -15,7 +16,7 @@ foreach source : run_command(glob, '**/*.bpf.c', check: true).stdout().split()
     command: [clang, '-target', 'bpf', '-mcpu=v3', '-std=gnu17', '-O2', '-g', '-Wall', '-Wextra',
               '-Wno-missing-field-initializers',
               get_option('werror') ? ['-Werror'] : [], '-I', meson.current_source_dir(),
-              '-idirafter', '/usr/include' / multiarch, '-MD', '-MF', '@DEPFILE@',
+              '-idirafter', arch_headers, '-MD', '-MF', '@DEPFILE@',
               '-c', '@INPUT@', '-o', '@OUTPUT@'])
   linked = custom_target(input: object, output: name + '.linked.o',
                          command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'])

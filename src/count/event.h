@@ -31,6 +31,7 @@ struct event {
     bool exclude_user, exclude_kernel, exclude_hv, exclude_host, exclude_guest;
     bool levels_given; /* the name says :u, :k or :h */
     unsigned precise;
+    uint64_t period, frequency; /* its terms for sampling, or 0 */
     ARRAY(struct event_part) parts;
 };
 
@@ -54,6 +55,9 @@ static inline bool event_part_on_cpu(const struct event_part *part, int cpu)
 {
     return !part->pmu || part->pmu->everywhere || cpuset_has(&part->pmu->cpus, cpu);
 }
+
+/* A descriptor of tracefs, mounted or not; else -EACCES, and no message. */
+int tracefs_open(void);
 
 /* The system call, with close-on-exec: a descriptor or a negative errno, and no message. */
 int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int leader, unsigned long flags);

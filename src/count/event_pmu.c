@@ -129,8 +129,11 @@ static int add_part(const struct pmus *pmus, const struct pmu *pmu, const char *
             TRY(apply_word(pmus, pmu, term, &part, event));
         else if (!strcmp(term, "name"))
             TRY(rename_event(event, value));
-        else if (strcmp(term, "period") != 0 &&
-                 strcmp(term, "freq") != 0) /* no matter to a count */
+        else if (!strcmp(term, "period"))
+            TRY(parse_integer(value, term, 1, INT64_MAX, &event->period));
+        else if (!strcmp(term, "freq"))
+            TRY(parse_integer(value, term, 1, INT64_MAX, &event->frequency));
+        else
             TRY(apply_field(pmu, term, value, &part));
     }
     return ARRAY_PUSH(event->parts, part);

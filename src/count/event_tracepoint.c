@@ -9,7 +9,7 @@
 
 /* Where tracefs is not mounted, a mount that is attached nowhere serves, and goes with its
  * descriptor. */
-static int open_tracefs(void)
+int tracefs_open(void)
 {
     static const char *const usual[] = { "/sys/kernel/tracing", "/sys/kernel/debug/tracing" };
 
@@ -33,7 +33,7 @@ int resolve_tracepoint(const char *name, struct event_part *part)
 
     if (!colon || strpbrk(colon + 1, ":") || strpbrk(name, "./"))
         return 0;
-    AUTO_CLOSE int tracefs = open_tracefs();
+    AUTO_CLOSE int tracefs = tracefs_open();
     snprintf(path, sizeof path, "events/%.*s/%s/id", (int)(colon - name), name, colon + 1);
     int error = tracefs < 0 ? tracefs : file_read_number(tracefs, path, &id);
     if (error == -EACCES)
@@ -48,7 +48,7 @@ int resolve_tracepoint(const char *name, struct event_part *part)
 
 void nearest_tracepoint(struct nearest *nearest)
 {
-    AUTO_CLOSE int tracefs = strchr(nearest->typed, ':') ? open_tracefs() : -1;
+    AUTO_CLOSE int tracefs = strchr(nearest->typed, ':') ? tracefs_open() : -1;
     AUTO_FREE char *names = NULL;
 
     if (tracefs >= 0 && file_read(tracefs, "available_events", 1 << 24, &names) > 0)

@@ -2,6 +2,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/neighbor_feed.h"
+#include "cli/serve/findings.h"
 #include "cli/serve/own.h"
 #include "cli/watch.h"
 #include "host/topology.h"
@@ -28,6 +30,7 @@ struct exporter {
     const struct settings *settings;
     struct watch watch;
     struct ledger ledger;
+    struct neighbors *neighbors;
     struct http *http;
     size_t text_size, pieces; /* the room to give the next page */
 };
@@ -114,6 +117,7 @@ static int publish(struct exporter *exporter, const struct cgperf_frame *frame)
     TRY(ARRAY_RESERVE(page.text, exporter->text_size));
     TRY(ARRAY_RESERVE(page.pieces, exporter->pieces));
     TRY(prometheus_write(&page, &exporter->ledger, frame));
+    TRY(findings_write(&page, exporter->neighbors));
     own_metrics_write(&page, exporter->watch.monitor, &exporter->ledger, exporter->http);
     TRY(page.error);
     exporter->text_size = page.text.count * 9 / 8;
@@ -131,6 +135,7 @@ static int run_exporter(struct exporter *exporter)
                    (struct watch_options){ .events = settings->events ?: DEFAULT_EVENTS,
                                            .split = CGPERF_SPLIT_CACHE,
                                            .interval_ms = settings->interval_ms }));
+    TRY(neighbor_feed_open(watch->monitor, NULL, &exporter->neighbors));
     TRY(watch_start(watch));
     /* A first page at once: Prometheus then sees where each counter begins. */
     TRY(cgperf_monitor_read(watch->monitor, &frame));
@@ -141,8 +146,10 @@ static int run_exporter(struct exporter *exporter)
     /* When the last named target has gone, its final counts are yet to be scraped. */
     while (!watch->run.over && (!watch->finished || exporter->ledger.by_path.count)) {
         TRY(watch_next(watch, NULL, 0, &frame));
-        if (frame)
-            TRY(publish(exporter, frame));
+        if (!frame)
+            continue;
+        TRY(neighbor_feed(exporter->neighbors, watch->monitor, frame));
+        TRY(publish(exporter, frame));
     }
     return 0;
 }
@@ -160,6 +167,7 @@ static int serve(const struct settings *settings)
     error = run_exporter(&exporter);
     http_close(exporter.http);
     ledger_clear(&exporter.ledger);
+    neighbors_free(exporter.neighbors);
     return watch_close(&exporter.watch, error);
 }
 

@@ -32,7 +32,7 @@ struct entry {
     struct target *target;
     size_t column;
     struct cell cell;
-    double claimed, spread;
+    double claimed;
     bool idle;
 };
 
@@ -276,7 +276,8 @@ static int find_event(struct log_frames *frames, const struct log_reading *readi
 static struct cell cell_of(struct log_frames *frames, const struct log_reading *reading)
 {
     struct event *event = frames->event;
-    struct cell cell = { .status = reading->status };
+    struct cell cell = { .status = reading->status,
+                         .spread = isnan(reading->spread) ? 0 : reading->spread };
     double length = reading->seconds > 0 ? reading->seconds * 1e9 : NOMINAL_NS;
     double coverage = isnan(reading->coverage) ? reading->status == CGPERF_OK : reading->coverage;
 
@@ -306,9 +307,9 @@ static int add_entry(struct log_frames *frames, const struct log_reading *readin
     if (frames->entries.count > 4 * (size_t)LOG_CELL_LIMIT)
         return fail(E2BIG, "%s has more than %d readings in one interval; split it",
                     log_facts(frames->log)->name, 4 * LOG_CELL_LIMIT);
-    return ARRAY_PUSH(frames->entries, (struct entry){ frames->target, frames->event->column,
-                                                       cell_of(frames, reading), reading->claimed,
-                                                       reading->spread, reading->idle });
+    return ARRAY_PUSH(frames->entries,
+                      (struct entry){ frames->target, frames->event->column,
+                                      cell_of(frames, reading), reading->claimed, reading->idle });
 }
 
 static void link_parents(struct log_frames *frames)
@@ -344,10 +345,10 @@ static int place(struct log_frames *frames, const struct entry *entry)
     if (!frame->seconds && cell_ok(cell) &&
         !strcmp(frame->columns.at[entry->column].name, "duration_time"))
         frame->seconds = cell->value / 1e9;
-    if (isnan(entry->claimed) && isnan(entry->spread))
+    if (isnan(entry->claimed))
         return 0;
-    return ARRAY_PUSH(frames->asides, (struct log_aside){ entry->target->index, entry->column,
-                                                          entry->claimed, entry->spread });
+    return ARRAY_PUSH(frames->asides,
+                      (struct log_aside){ entry->target->index, entry->column, entry->claimed });
 }
 
 /* Makes a frame of the first `count` entries. */
@@ -360,6 +361,7 @@ static int build(struct log_frames *frames, size_t count)
     frames->asides.count = 0;
     frame->total = isnan(frames->first.time);
     frame->seconds = frames->first.seconds;
+    frame->runs = frames->first.repeats;
     if (frames->owners_linked != frames->targets.count && frames->owners.count > 1)
         link_parents(frames);
     for (size_t i = 0; i < count; i++) {

@@ -32,7 +32,7 @@ int log_frames_next(struct log_frames *frames, const struct cgperf_frame **frame
 /* What the log says beside a cell of the current frame. */
 struct log_aside {
     size_t row, column;
-    double claimed, spread; /* as in struct log_reading */
+    double claimed; /* as in struct log_reading */
 };
 
 size_t log_frames_asides(const struct log_frames *frames, const struct log_aside **asides);

@@ -139,9 +139,12 @@ int perf_commit(struct log *log, const struct perf_line *line, const char *forma
         reading->coverage = 0;
     }
     reading->time = numeral_plain(line->time);
-    if (log->perf.in_block && isnan(reading->time))
+    if (log->perf.in_block && isnan(reading->time)) {
         reading->seconds = log->perf.elapsed;
-    reading->spread = line->spread;
+        reading->repeats = log->perf.repeats;
+    }
+    /* Text leaves out a spread of 0. */
+    reading->spread = isnan(line->spread) && reading->repeats > 1 ? 0 : line->spread;
     reading->claimed = line->claimed;
     reading->cpus = line->cpus;
     reading->summary = line->summary;
@@ -348,11 +351,12 @@ static void begin_block(struct log *log, struct span text, const char *heading)
     /* After intervals it heads their summary. */
     if (!log->intervals || log->totalled)
         log_begin_run(log);
+    perf->repeats = 0;
     if (runs) {
         const char *count = runs;
         while (count > text.at && is_digit(count[-1]))
             count--;
-        log->facts.repeats = fmin(fmax(numeral_plain((struct span){ count, runs }), 0), 1e9);
+        perf->repeats = fmin(fmax(numeral_plain((struct span){ count, runs }), 0), 1e9);
     }
     perf->in_block = perf->certain = true;
     perf->ended = false;

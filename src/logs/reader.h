@@ -26,6 +26,7 @@ struct perf_state {
     bool searched;                  /* for the decimal mark */
     size_t indent;                  /* of that heading */
     double elapsed;
+    uint32_t repeats;
     struct map events, cgroups; /* hashes of the names so far */
     uint64_t doubted_until;     /* bare lines before this one are the program's */
     uint64_t trusted_until;     /* those before this one are perf's */
@@ -121,6 +122,8 @@ enum {
     R_STATUS,
     R_COVERAGE,
     R_SECONDS,
+    R_RUNS,
+    R_SPREAD,
     R_FIELDS
 };
 extern const char *const recording_keys[R_FIELDS];

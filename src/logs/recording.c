@@ -2,8 +2,8 @@
 #include "logs/reader.h"
 
 const char *const recording_keys[R_FIELDS] = {
-    "time",  "scope", "cgroup", "container", "event",
-    "value", "unit",  "status", "coverage",  "seconds",
+    "time", "scope",  "cgroup",   "container", "event", "value",
+    "unit", "status", "coverage", "seconds",   "runs",  "spread",
 };
 
 size_t cells_split(struct span line, char separator, char *scratch, struct span *cells)
@@ -91,6 +91,10 @@ int recording_commit(struct log *log, const struct span *fields, char decimal, c
     reading->coverage = optional_number(log, fields[R_COVERAGE]);
     reading->seconds = optional_number(log, fields[R_SECONDS]);
     if (reading->time < 0 || reading->coverage < 0 || reading->coverage > 1 || reading->seconds < 0)
+        return LINE_TORN;
+    reading->repeats = fmin(fmax(optional_number(log, fields[R_RUNS]), 0), 1e9);
+    reading->spread = optional_number(log, fields[R_SPREAD]);
+    if (reading->spread < 0)
         return LINE_TORN;
     if (fields[R_SECONDS].at && isnan(reading->seconds))
         reading->seconds = 0;

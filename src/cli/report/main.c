@@ -1,0 +1,185 @@
+#include <sys/stat.h>
+
+#include "cli/cli.h"
+#include "cli/report/report.h"
+
+enum { OPTION_COMPARE = 0x100, OPTION_HTML, OPTION_INTERVALS, OPTION_DECIMAL };
+
+struct request {
+    ARRAY(char *) paths;
+    struct study_options study;
+    struct sink sink;
+    bool compare, intervals;
+    const char *html;
+};
+
+static const struct argp_option options[] = {
+    { "compare", OPTION_COMPARE, NULL, 0, "Show the change from the first FILE to the second" },
+    { "intervals", OPTION_INTERVALS, NULL, 0, "List the metrics of every interval" },
+    { "html", OPTION_HTML, "PAGE", 0, "Write one self-contained page with plots" },
+    { "decimal", OPTION_DECIMAL, "MARK", 0, "point or comma, for a log that does not show which" },
+    { "separator", 'x', "SEP", 0, "The one that perf stat -x had, if it is not found" },
+    { 0 },
+};
+
+static char decimal_mark(const char *name)
+{
+    if (!strcmp(name, "point") || !strcmp(name, "dot") || !strcmp(name, "."))
+        return '.';
+    if (strcmp(name, "comma") && strcmp(name, ","))
+        cli_usage_error("bad --decimal '%s': give point or comma", name);
+    return ',';
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct request *request = state->input;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &request->sink;
+        return 0;
+    case ARGP_KEY_ARG:
+        cli_check_usage(ARRAY_PUSH(request->paths, argument));
+        return 0;
+    case OPTION_COMPARE:
+        request->compare = true;
+        return 0;
+    case OPTION_INTERVALS:
+        request->intervals = true;
+        return 0;
+    case OPTION_HTML:
+        request->html = argument;
+        return 0;
+    case OPTION_DECIMAL:
+        request->study.log.decimal = decimal_mark(argument);
+        return 0;
+    case 'x':
+        request->study.log.separator = strcmp(argument, "\\t") ? argument : "\t";
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp argp = {
+    options,
+    parse_option,
+    "[FILE...]",
+    "Read, explain, compare and plot the logs of cgperf, perf stat and pqos. Without a FILE, or "
+    "with "
+    "-, it reads standard input. --format csv or json converts a log, one row a reading."
+    "\vExamples:\n"
+    "  cgperf report perf.log\n"
+    "  perf stat -a -I 1000 sleep 10 2>&1 | cgperf report --format csv\n"
+    "  cgperf report --compare before.csv after.csv\n"
+    "  cgperf report --html report.html run.csv",
+    (const struct argp_child[]){ { &sink_argp }, { 0 } },
+};
+
+static void refuse_to_overwrite(const struct request *request, const char *output)
+{
+    struct stat out, in;
+
+    if (!output || !strcmp(output, "-") || stat(output, &out) || !S_ISREG(out.st_mode))
+        return;
+    for (size_t i = 0; i < request->paths.count; i++) {
+        const char *path = request->paths.at[i];
+        if (!(strcmp(path, "-") ? stat(path, &in) : fstat(STDIN_FILENO, &in)) &&
+            in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+            cli_usage_error("%s is a log to read, and would be overwritten", output);
+    }
+}
+
+static void check(struct request *request)
+{
+    if (!request->paths.count && isatty(STDIN_FILENO))
+        cli_usage_error("name a log, or pipe one in%s; see `cgperf report --help`",
+                        request->html ? " (the word after --html is the page to write)" : "");
+    if (!request->paths.count)
+        cli_check_usage(ARRAY_PUSH(request->paths, "-"));
+    if (request->compare && request->paths.count != 2)
+        cli_usage_error("--compare takes two logs, as in `--compare before.csv after.csv`");
+    if (request->intervals && (request->compare || request->html))
+        cli_usage_error("--intervals does not go with %s",
+                        request->compare ? "--compare" : "--html");
+    if (request->html && (request->sink.format_given || request->sink.path))
+        cli_usage_error("--html names its own file and format: leave out --format and -o");
+    refuse_to_overwrite(request, request->html ?: request->sink.path);
+}
+
+/* A comparison or a page needs every file at once. */
+static int study_together(struct request *request, struct study *studies)
+{
+    struct differences differences = { 0 };
+
+    request->study.plot = request->html;
+    for (size_t i = 0; i < request->paths.count; i++)
+        TRY(study_read(&studies[i], request->paths.at[i], &request->study));
+    int error = request->compare
+                    ? digests_compare(&studies[0].digest, &studies[1].digest, &differences)
+                    : 0;
+    if (!error && request->html)
+        error = page_write(request->html, studies, request->paths.count,
+                           request->compare ? &differences : NULL);
+    else if (!error && !(error = sink_open(&request->sink, STDOUT_FILENO)))
+        error = view_comparison(studies, &differences, &request->sink);
+    free(differences.list.at);
+    return error;
+}
+
+static int run_together(struct request *request)
+{
+    AUTO_FREE struct study *studies = calloc(request->paths.count, sizeof *studies);
+    int error = studies ? study_together(request, studies) : fail_memory();
+
+    for (size_t i = 0; studies && i < request->paths.count; i++)
+        study_clear(&studies[i]);
+    return error < 0 ? cli_failed(error) : 0;
+}
+
+static int run_each(struct request *request)
+{
+    FILE *file = request->sink.file;
+    int status = 0;
+
+    request->study.intervals = request->intervals ? file : NULL;
+    request->study.format = request->sink.format;
+    for (size_t i = 0; i < request->paths.count && !ferror(file); i++) {
+        CLEAR(study_clear) struct study study = { 0 };
+        int error = study_read(&study, request->paths.at[i], &request->study);
+        if (!error && request->sink.format == CGPERF_FORMAT_TABLE) {
+            fputs(i ? "\n" : "", file);
+            error = view_study(&study, file);
+        }
+        fflush(file);
+        if (error < 0)
+            status = cli_failed(error);
+    }
+    return status;
+}
+
+static int run(struct request *request)
+{
+    if (request->compare || request->html)
+        return run_together(request);
+    int error = sink_open(&request->sink, STDOUT_FILENO);
+    if (error < 0)
+        return cli_failed(error);
+    if (request->intervals || request->sink.format == CGPERF_FORMAT_TABLE)
+        return run_each(request);
+    return convert(request->paths.at, request->paths.count, &request->study.log, &request->sink);
+}
+
+static int report_main(int argc, char **argv)
+{
+    static struct request request;
+
+    cli_parse(&argp, argc, argv, &request);
+    check(&request);
+    int status = run(&request), error = sink_close(&request.sink);
+    free(request.paths.at);
+    return error < 0 ? cli_failed(error) : status;
+}
+
+COMMAND(60, "report", "Read, explain, compare and plot logs of cgperf, perf or pqos", report_main);

@@ -1,0 +1,258 @@
+/* The tables of a study and of a comparison. */
+#include "cli/report/report.h"
+
+bool summary_row(const struct digest *digest, size_t target, size_t index, struct summary_row *row)
+{
+    const struct measure *measure = &digest->measures.at[index];
+    const struct figure *figure = digest_figure(digest, target, index);
+    double value = digest_value(digest, target, index);
+
+    if (!figure || measure->hidden || (measure->derived && isnan(value)))
+        return false;
+    *row = (struct summary_row){ measure, CGPERF_OK, value, NAN, NAN, NAN, NAN, NAN };
+    if (isnan(value)) {
+        row->status = frame_cell(&digest->totals.frame, target, measure->above)->status;
+        return true;
+    }
+    row->coverage = digest_coverage(digest, target, index);
+    if (measure->kind == COLUMN_COUNT)
+        row->per_second = share_value(measure, figure->sum);
+    if (scatter_count(&figure->scatter) > 1) {
+        row->lowest = figure->scatter.extremes[0].value;
+        row->highest = figure->scatter.extremes[figure->scatter.kept - 1].value;
+    } else if (figure->spread > 0) {
+        row->spread = figure->spread;
+    }
+    return true;
+}
+
+static const char *value_text(const struct measure *measure, double value, char text[NUMBER_SIZE])
+{
+    if (isnan(value))
+        return NULL;
+    if (!(fabs(value) < 1e20))
+        return amount_text(value, text);
+    if (measure->metric)
+        return number_grouped(value, measure->metric->decimals, text);
+    return *measure->unit && !starts_with(measure->unit, "bytes") && value != rint(value)
+               ? number_grouped(value, 2, text)
+               : amount_text(value, text);
+}
+
+/* A table that has only the columns that some row fills, and is written in parts if it is long. */
+enum { MOST_FIELDS = 9, PART_ROWS = 4096 };
+
+struct table {
+    const struct field *all;
+    size_t count, rows;
+    bool used[MOST_FIELDS];
+    struct field fields[MOST_FIELDS];
+    struct records records; /* not begun during the first pass */
+};
+
+static int table_add(struct table *table, const char *const *values)
+{
+    const char *shown[MOST_FIELDS];
+    size_t count = 0;
+
+    for (size_t i = 0; i < table->count; i++) {
+        if (!table->records.file)
+            table->used[i] |= values[i] && *values[i];
+        else if (table->used[i])
+            shown[count++] = values[i];
+    }
+    if (!table->records.file)
+        return 0;
+    TRY(records_add(&table->records, shown));
+    return ++table->rows % PART_ROWS ? 0 : records_flush(&table->records);
+}
+
+static int table_write(struct table *table, FILE *file, int (*fill)(struct table *, const void *),
+                       const void *source)
+{
+    size_t count = 0;
+
+    TRY(fill(table, source));
+    for (size_t i = 0; i < table->count; i++)
+        if (table->used[i])
+            table->fields[count++] = table->all[i];
+    records_begin(&table->records, file, CGPERF_FORMAT_TABLE, table->fields, count);
+    int error = fill(table, source) ?: records_flush(&table->records);
+    records_clear(&table->records);
+    return error;
+}
+
+static const char *target_text(const struct row *row, size_t targets, char label[LABEL_SIZE])
+{
+    return targets > 1 || row->scope || row->cgroup || row->container ? row_label(row, label)
+                                                                      : NULL;
+}
+
+static int fill_summary(struct table *table, const void *source)
+{
+    const struct digest *digest = source;
+    char label[LABEL_SIZE], texts[6][NUMBER_SIZE];
+    struct summary_row row;
+
+    for (size_t target = 0; target < digest->targets.count; target++) {
+        const char *name =
+            target_text(&digest->totals.frame.rows.at[target], digest->targets.count, label);
+        for (size_t i = 0; i < digest->measures.count; i++) {
+            if (!summary_row(digest, target, i, &row))
+                continue;
+            const struct measure *measure = row.measure;
+            TRY(table_add(
+                table,
+                (const char *[]){
+                    name, measure->name,
+                    value_text(measure, row.value, texts[0]) ?: cgperf_status_name(row.status),
+                    measure->unit, value_text(measure, row.per_second, texts[1]),
+                    value_text(measure, row.lowest, texts[2]),
+                    value_text(measure, row.highest, texts[3]),
+                    isnan(row.spread) ? NULL : percent_text(row.spread, texts[4]),
+                    row.coverage < 0.9995 ? percent_text(row.coverage, texts[5]) : NULL }));
+        }
+    }
+    return 0;
+}
+
+static void put_title(const struct study *study, const char *prefix, FILE *file)
+{
+    char buffer[TEXT_SIZE];
+
+    fprintf(file, "%s%s\n", prefix, text_printable(study->title, buffer, sizeof buffer));
+}
+
+int view_study(struct study *study, FILE *file)
+{
+    static const struct field fields[] = {
+        { "TARGET" },        { "EVENT OR METRIC" },  { "VALUE", true },
+        { "UNIT" },          { "PER SECOND", true }, { "LOWEST", true },
+        { "HIGHEST", true }, { "SPREAD", true },     { "COVERAGE", true },
+    };
+    const struct digest *digest = &study->digest;
+    struct table table = { fields, COUNT_OF(fields) };
+    bool headed = false, unlisted = study->many_intervals && study->intervals.count;
+
+    put_title(study, "", file);
+    fputc('\n', file);
+    if (digest->intervals > 1 && !study->many_intervals)
+        TRY(intervals_write(study, file, CGPERF_FORMAT_TABLE, &headed));
+    TRY(table_write(&table, file, fill_summary, digest));
+    if (digest->intervals > 1)
+        fprintf(file, "\nLOWEST and HIGHEST are of single intervals; for a count, per %s.%s\n",
+                digest->totals.frame.seconds > 0 ? "second" : "interval",
+                unlisted ? " --intervals lists the metrics of each." : "");
+    remarks_write(&study->remarks, file);
+    return 0;
+}
+
+static const char *unit_text(const struct difference *difference, char text[LABEL_SIZE])
+{
+    snprintf(text, LABEL_SIZE, "%.500s%s", difference->measure->unit,
+             difference->per_second ? "/s" : "");
+    return text;
+}
+
+static const char *error_text(struct estimate estimate, char text[NUMBER_SIZE])
+{
+    if (isnan(estimate.error) || !estimate.value)
+        return NULL;
+    snprintf(text, NUMBER_SIZE, "+-%.40s", PERCENT(estimate.error / fabs(estimate.value)));
+    return text;
+}
+
+static int fill_comparison(struct table *table, const void *source)
+{
+    static const char *const verdicts[] = {
+        [OUTCOME_UNKNOWN] = "",         [OUTCOME_NOISE] = "within noise",
+        [OUTCOME_HIGHER] = "higher",    [OUTCOME_LOWER] = "lower",
+        [OUTCOME_SAME] = "same",        [OUTCOME_ONLY_A] = "only in A",
+        [OUTCOME_ONLY_B] = "only in B",
+    };
+    const struct differences *differences = source;
+    char label[LABEL_SIZE], unit[LABEL_SIZE], texts[5][NUMBER_SIZE];
+
+    for (size_t i = 0; i < differences->list.count; i++) {
+        const struct difference *at = &differences->list.at[i];
+        snprintf(texts[4], NUMBER_SIZE, "%+.1f%%", fmin(at->change * 100, 1e15));
+        TRY(table_add(
+            table, (const char *[]){
+                       target_text(at->row, 1, label), at->measure->name, unit_text(at, unit),
+                       value_text(at->measure, at->a.value, texts[0]), error_text(at->a, texts[1]),
+                       value_text(at->measure, at->b.value, texts[2]), error_text(at->b, texts[3]),
+                       isnan(at->change) ? NULL : texts[4], verdicts[at->outcome] }));
+    }
+    return 0;
+}
+
+static const char *exact_text(double value, char text[NUMBER_SIZE])
+{
+    return isfinite(value) ? number_exact(value, text) : NULL;
+}
+
+static int write_differences(const struct differences *differences, struct sink *sink)
+{
+    static const struct field fields[] = {
+        { "scope" },         { "cgroup" },       { "container" },     { "metric" },
+        { "unit" },          { "a", true },      { "a_error", true }, { "b", true },
+        { "b_error", true }, { "change", true }, { "verdict" },
+    };
+    char unit[LABEL_SIZE], texts[5][NUMBER_SIZE];
+    struct records records;
+
+    records_begin(&records, sink->file, sink->format, fields, COUNT_OF(fields));
+    for (size_t i = 0; i < differences->list.count; i++) {
+        const struct difference *at = &differences->list.at[i];
+        TRY(records_add(
+            &records,
+            (const char *[]){ at->row->scope, at->row->cgroup, at->row->container,
+                              at->measure->name, unit_text(at, unit),
+                              exact_text(at->a.value, texts[0]), exact_text(at->a.error, texts[1]),
+                              exact_text(at->b.value, texts[2]), exact_text(at->b.error, texts[3]),
+                              exact_text(at->change, texts[4]), outcome_name(at->outcome) }));
+    }
+    return 0;
+}
+
+int view_comparison(const struct study *pair, const struct differences *differences,
+                    struct sink *sink)
+{
+    static const struct field fields[] = {
+        { "TARGET" },  { "EVENT OR METRIC" }, { "UNIT" },         { "A", true }, { "SPREAD", true },
+        { "B", true }, { "SPREAD", true },    { "CHANGE", true }, { "VERDICT" },
+    };
+    struct table table = { fields, COUNT_OF(fields) };
+    size_t outcomes[OUTCOME_ONLY_B + 1] = { 0 };
+
+    if (sink->format != CGPERF_FORMAT_TABLE)
+        return write_differences(differences, sink);
+    put_title(&pair[0], "A is ", sink->file);
+    put_title(&pair[1], "B is ", sink->file);
+    fputc('\n', sink->file);
+    TRY(table_write(&table, sink->file, fill_comparison, differences));
+    for (size_t i = 0; i < differences->list.count; i++)
+        outcomes[differences->list.at[i].outcome]++;
+    if (outcomes[OUTCOME_ONLY_A] + outcomes[OUTCOME_ONLY_B] == differences->list.count)
+        fputs("\nThe two logs have no target and event in common.\n", sink->file);
+    if (outcomes[OUTCOME_NOISE] + outcomes[OUTCOME_HIGHER] + outcomes[OUTCOME_LOWER])
+        fputs(
+            "\nSPREAD is the standard error of the mean. A change is within noise if chance alone "
+            "would give it more than once in twenty.\n",
+            sink->file);
+    if (outcomes[OUTCOME_UNKNOWN])
+        fputs(
+            "\nWithout repeats (-r) or intervals (-I) on both sides, a change cannot be told from "
+            "noise.\n",
+            sink->file);
+    for (int side = 0; side < 2; side++) {
+        CLEAR(remarks_clear) struct remarks doubts = { 0 };
+        for (size_t i = 0; i < pair[side].remarks.list.count; i++) {
+            const struct remark *remark = &pair[side].remarks.list.at[i];
+            if (!remark->subject && remark->warning)
+                TRY(remarks_add(&doubts, side ? "About B" : "About A", true, "%s", remark->text));
+        }
+        remarks_write(&doubts, sink->file);
+    }
+    return 0;
+}

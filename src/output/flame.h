@@ -1,0 +1,37 @@
+/* Call stacks as a tree, written as folded lines or as a flame graph's page. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/array.h"
+#include "base/map.h"
+
+/* It picks the colour. */
+enum flame_kind { FLAME_GROUP, FLAME_USER, FLAME_KERNEL, FLAME_COMPILED };
+
+/* The texts are not copied, and equal texts must be equal pointers. `module` may be NULL. */
+struct flame_frame {
+    const char *name, *module;
+    enum flame_kind kind;
+};
+
+/* A zeroed one is empty. */
+struct flame {
+    ARRAY(struct flame_node) nodes;
+    struct map children;
+};
+
+/* `frames` start with the outermost. */
+int flame_add(struct flame *flame, const struct flame_frame *frames, size_t depth, uint64_t weight);
+void flame_clear(struct flame *flame);
+
+/* "outer;inner 12" for each stack, as flamegraph.pl and speedscope read it. */
+void flame_write_folded(const struct flame *flame, FILE *file);
+
+struct flame_page {
+    const char *title, *unit; /* of the weights */
+    const char *const *notes;
+    size_t note_count;
+};
+
+int flame_write_page(const struct flame *flame, FILE *file, const struct flame_page *page);

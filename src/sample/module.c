@@ -1,0 +1,228 @@
+#include "sample/module.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "sample/root.h"
+
+/* An unused file stays open for so many tidyings, for the next short process that maps it. */
+enum { MAX_IDLE = 8 };
+
+static int add(struct modules *modules, enum module_kind kind, const char *path,
+               struct module **added)
+{
+    size_t size = strlen(path) + 1;
+    AUTO_FREE struct module *module = malloc(sizeof *module + size);
+
+    if (!module)
+        return fail_memory();
+    *module = (struct module){ .kind = kind, .fd = -1, .debug_fd = -1, .folder = -1 };
+    memcpy(module->path, path, size);
+    TRY(ARRAY_PUSH(modules->all, module));
+    *added = TAKE(module);
+    return 0;
+}
+
+static void module_free(struct module *module)
+{
+    MAP_FOREACH(slot, &module->places)
+        free(slot->value);
+    map_clear(&module->places);
+    line_table_close(&module->lines);
+    symbols_clear(&module->symbols);
+    binary_clear(&module->binary);
+    elf_end(module->elf);
+    elf_end(module->debug_elf);
+    close_cleanup(&module->fd);
+    close_cleanup(&module->debug_fd);
+    close_cleanup(&module->folder);
+    free(module);
+}
+
+int modules_open(struct modules *modules)
+{
+    TRY(add(modules, MODULE_KERNEL, "[kernel]", &modules->kernel));
+    TRY(add(modules, MODULE_PLAIN, "[guest]", &modules->guest));
+    TRY(add(modules, MODULE_PLAIN, "[unknown]", &modules->unknown));
+    modules->kernel->holds = modules->guest->holds = modules->unknown->holds = 1;
+    return 0;
+}
+
+void modules_close(struct modules *modules)
+{
+    for (size_t i = 0; i < modules->all.count; i++)
+        module_free(modules->all.at[i]);
+    free(modules->all.at);
+    map_clear(&modules->by_key);
+}
+
+/* Takes `fd` if it is the file that was mapped. overlayfs and btrfs show stat() another device than
+ * they show a mapping, and overlayfs may add high bits to the inode's number. */
+static bool adopt(struct module *module, int fd, uint64_t inode)
+{
+    AUTO_CLOSE int held = fd;
+
+    if (fd < 0 && (errno == EACCES || errno == EMFILE))
+        module->trouble =
+            errno == EACCES ? "permission denied" : "too many open files; raise `ulimit -n`";
+    if (fd < 0 || fstat(fd, &module->opened) || (uint32_t)module->opened.st_ino != (uint32_t)inode)
+        return false;
+    module->fd = TAKE_FD(held);
+    return true;
+}
+
+static void open_file(struct module *module, const struct mapped *mapped, const lineage pids)
+{
+    AUTO_CLOSE int root = -1;
+
+    module->trouble = "the file was gone or replaced before it could be opened";
+    for (const pid_t *pid = pids;; pid++) {
+        close_cleanup(&root);
+        root = root_open(*pid);
+        if ((root >= 0 && adopt(module, root_open_file(root, mapped->path), mapped->inode)) ||
+            (pid == pids &&
+             adopt(module, mapped_file_open(*pid, mapped->start, mapped->end), mapped->inode)))
+            break;
+        if (!*pid)
+            return;
+    }
+    /* If this fails, so does the reading of its symbols, which tells the user. */
+    if (binary_describe(module->fd, &module->binary) == 0 && root >= 0)
+        module->debug_fd = binary_open_debug_file(&module->binary, root, module->path);
+}
+
+/* Every process of our word size has the same one as we. */
+static void open_vdso(struct module *module)
+{
+    const ElfW(Ehdr) *image = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+    module->trouble = "it could not be copied";
+    module->fd = image ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+    if (module->fd < 0 ||
+        write(module->fd, image, image->e_shoff + image->e_shnum * image->e_shentsize) < 0 ||
+        fstat(module->fd, &module->opened) || binary_describe(module->fd, &module->binary) < 0)
+        close_cleanup(&module->fd);
+}
+
+bool module_was_rewritten(const struct module *module)
+{
+    struct stat now;
+
+    return module->fd >= 0 && !fstat(module->fd, &now) &&
+           (now.st_size != module->opened.st_size ||
+            memcmp(&now.st_mtim, &module->opened.st_mtim, sizeof now.st_mtim) != 0);
+}
+
+int modules_get(struct modules *modules, const struct mapped *mapped, const lineage pids,
+                struct module **found)
+{
+    static const char deleted[] = " (deleted)";
+    bool vdso =
+        !strcmp(mapped->path, "[vdso]") && (mapped->start > UINT32_MAX) == (sizeof(long) > 4);
+    enum module_kind kind =
+        vdso || (mapped->executable && mapped->inode) ? MODULE_ELF : MODULE_PLAIN;
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s", mapped->path);
+    if (ends_with(path, deleted))
+        path[strlen(path) - strlen(deleted)] = '\0';
+    uint64_t identity[] = { kind, mapped->device, mapped->inode, hash_bytes(path, strlen(path)) };
+    uint64_t key = hash_bytes(identity, sizeof identity);
+    struct module *module = map_get(&modules->by_key, key);
+
+    if (!module || module_was_rewritten(module)) {
+        TRY(add(modules, kind, path, &module));
+        module->key = key;
+        TRY(map_put(&modules->by_key, key, module));
+    }
+    if (vdso && module->fd < 0)
+        open_vdso(module);
+    else if (kind == MODULE_ELF && module->fd < 0)
+        open_file(module, mapped, pids);
+    module->idle = 0;
+    *found = module;
+    return 0;
+}
+
+/* The last number on a line of /proc/PID/status, such as the pid in the innermost namespace. */
+static unsigned long last_number(const char *status, const char *key, unsigned long otherwise)
+{
+    const char *line = status ? strstr(status, key) : NULL;
+    const char *tab = line ? memrchr(line, '\t', strchrnul(line + 1, '\n') - line) : NULL;
+
+    return tab ? strtoul(tab, NULL, 10) : otherwise;
+}
+
+int modules_add_jit(struct modules *modules, pid_t pid, struct module **module)
+{
+    AUTO_FREE char *status = NULL;
+    AUTO_CLOSE int root = root_open(pid);
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    if (root < 0 || file_read(AT_FDCWD, path, 1 << 20, &status) < 0) {
+        close_cleanup(&root);
+        root = root_open(0);
+    }
+    snprintf(path, sizeof path, "/tmp/perf-%lu.map", last_number(status, "\nNSpid:", pid));
+    TRY(add(modules, MODULE_JIT, path, module));
+    (*module)->user = last_number(status, "\nUid:", geteuid());
+    (*module)->folder = root_open_folder(root, "/tmp");
+    module_find_map(*module);
+    return 0;
+}
+
+void module_find_map(struct module *module)
+{
+    if (module->folder < 0)
+        return;
+    AUTO_CLOSE int fd = root_open_file(module->folder, basename(module->path));
+    if (fd < 0 || fstat(fd, &module->opened))
+        return;
+    if (module->opened.st_uid && module->opened.st_uid != module->user) {
+        module->trouble = "it belongs neither to the process's user nor to root";
+    } else {
+        close_cleanup(&module->fd);
+        module->fd = TAKE_FD(fd);
+    }
+}
+
+void modules_tidy(struct modules *modules)
+{
+    for (size_t i = modules->all.count; i-- > 0;) {
+        struct module *module = modules->all.at[i];
+
+        if (module->places.count)
+            module_find_map(module);
+        /* Its process is gone, and has written what it will. */
+        if (!module->holds)
+            close_cleanup(&module->folder);
+        module->idle = module->holds || module->places.count ? 0 : module->idle + 1;
+        if (module->idle <= MAX_IDLE)
+            continue;
+        if (map_get(&modules->by_key, module->key) == module)
+            map_remove(&modules->by_key, module->key);
+        module_free(module);
+        modules->all.at[i] = modules->all.at[--modules->all.count];
+    }
+}
+
+struct place *module_place(struct module *module, uint64_t address)
+{
+    if (module->kind == MODULE_PLAIN)
+        address = 0;
+    struct place *place = map_get(&module->places, address);
+    if (place)
+        return place;
+    place = malloc(sizeof *place);
+    if (!place || map_put(&module->places, address, place) < 0) {
+        free(place);
+        return NULL;
+    }
+    *place = (struct place){ module, address };
+    return place;
+}

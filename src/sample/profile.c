@@ -1,0 +1,151 @@
+#include "sample/profile.h"
+
+#include <string.h>
+
+union key_room {
+    struct stack_key key;
+    char bytes[sizeof(struct stack_key) + MAX_FRAMES * sizeof(struct place *)];
+};
+
+static size_t key_size(const struct stack_key *key)
+{
+    return sizeof *key + key->depth * sizeof *key->frames;
+}
+
+static int add_frame(struct stack_key *key, struct spaces *spaces, const struct process *process,
+                     unsigned mode, uint64_t address)
+{
+    struct modules *modules = &spaces->modules;
+    struct place *place = mode == PERF_RECORD_MISC_USER     ? code_place(spaces, process, address)
+                          : mode == PERF_RECORD_MISC_KERNEL ? module_place(modules->kernel, address)
+                          : mode >= PERF_RECORD_MISC_GUEST_KERNEL
+                              ? module_place(modules->guest, 0)
+                              : module_place(modules->unknown, 0);
+
+    key->frames[key->depth++] = place;
+    return place ? 0 : fail_memory();
+}
+
+/* A chain has a part for the kernel and one for user space, each after a marker. A part starts with
+ * the interrupted instruction, and goes on with return addresses. */
+static int add_callers(struct stack_key *key, struct spaces *spaces, const struct process *process,
+                       const struct sample *sample)
+{
+    unsigned mode = PERF_RECORD_MISC_CPUMODE_UNKNOWN;
+    bool first = false;
+
+    for (size_t i = 0; i < sample->depth && key->depth < MAX_FRAMES; i++) {
+        uint64_t address = sample->chain[i];
+
+        if (address >= PERF_CONTEXT_MAX) {
+            mode = address == PERF_CONTEXT_KERNEL ? PERF_RECORD_MISC_KERNEL
+                   : address == PERF_CONTEXT_USER ? PERF_RECORD_MISC_USER
+                                                  : PERF_RECORD_MISC_CPUMODE_UNKNOWN;
+            first = true;
+            continue;
+        }
+        /* A return address may be in the next function or line; the byte before it is the call. */
+        if (!first || mode != sample->mode)
+            TRY(add_frame(key, spaces, process, mode, address - !first));
+        /* Code without frame pointers leads the kernel's walk astray: the rest is noise. */
+        if (!first && key->frames[key->depth - 1]->module == spaces->modules.unknown) {
+            key->depth--;
+            break;
+        }
+        first = false;
+    }
+    return 0;
+}
+
+static int add_detail(struct profile *profile, struct stack_key *key, struct spaces *spaces,
+                      const struct sample *sample)
+{
+    char text[DETAIL_SIZE];
+    uint64_t function = detail_read(&key->trigger->detail, sample, text);
+
+    if (function)
+        key->function = module_place(spaces->modules.kernel, function);
+    else
+        key->detail = names_keep(&profile->names, text);
+    return key->function || key->detail ? 0 : fail_memory();
+}
+
+static int add_data(struct profile *profile, struct stack_key *key, struct spaces *spaces,
+                    const struct process *process, const struct sample *sample)
+{
+    char text[LEVEL_SIZE];
+
+    key->level = names_keep(&profile->names, memory_level(sample->data_source, text));
+    if (profile->stacks.count >= profile->limit)
+        return key->level ? 0 : fail_memory();
+    key->data = data_place(spaces, process, sample->address);
+    key->cache_line = sample->address / CACHE_LINE * CACHE_LINE;
+    return key->level && key->data ? 0 : fail_memory();
+}
+
+static struct stack *find_stack(const struct profile *profile, const struct stack_key *key)
+{
+    struct stack *stack = map_get(&profile->by_hash, hash_bytes(key, key_size(key)));
+
+    while (stack &&
+           (stack->key.depth != key->depth || memcmp(&stack->key, key, key_size(key)) != 0))
+        stack = stack->next;
+    return stack;
+}
+
+static int add_stack(struct profile *profile, const struct stack_key *key, struct stack **added)
+{
+    uint64_t hash = hash_bytes(key, key_size(key));
+    AUTO_FREE struct stack *stack = calloc(1, offsetof(struct stack, key) + key_size(key));
+
+    if (!stack)
+        return fail_memory();
+    memcpy(&stack->key, key, key_size(key));
+    stack->next = map_get(&profile->by_hash, hash);
+    TRY(ARRAY_RESERVE(profile->stacks, profile->stacks.count + 1));
+    TRY(map_put(&profile->by_hash, hash, stack));
+    *added = profile->stacks.at[profile->stacks.count++] = TAKE(stack);
+    return 0;
+}
+
+int profile_add(struct profile *profile, struct spaces *spaces, struct process *process,
+                struct trigger *trigger, const struct cgroup *origin, const struct sample *sample)
+{
+    union key_room room;
+    struct stack_key *key = &room.key;
+
+    if (!process->kept_name && !(process->kept_name = names_keep(&profile->names, process->name)))
+        return -ENOMEM;
+    *key = (struct stack_key){ trigger, origin, process->kept_name };
+    TRY(add_frame(key, spaces, process, sample->mode, sample->ip));
+    TRY(add_callers(key, spaces, process, sample));
+    if (trigger->detail.kind)
+        TRY(add_detail(profile, key, spaces, sample));
+    if (spaces->data)
+        TRY(add_data(profile, key, spaces, process, sample));
+
+    struct stack *stack = find_stack(profile, key);
+    if (profile->stacks.count >= profile->limit && (spaces->data || (!stack && key->depth > 1))) {
+        profile->shortened++;
+        key->depth = 1;
+        stack = find_stack(profile, key);
+    }
+    if (!stack)
+        TRY(add_stack(profile, key, &stack));
+    stack->samples++;
+    stack->events += sample->period;
+    stack->timed += sample->latency != 0;
+    stack->latency += sample->latency;
+    trigger->samples++;
+    trigger->events += sample->period;
+    return 0;
+}
+
+void profile_clear(struct profile *profile)
+{
+    for (size_t i = 0; i < profile->stacks.count; i++)
+        free(profile->stacks.at[i]);
+    free(profile->stacks.at);
+    map_clear(&profile->by_hash);
+    names_clear(&profile->names);
+}

@@ -1,0 +1,93 @@
+#include "sample/resolve.h"
+
+#include "base/text.h"
+#include "sample/root.h"
+
+enum { MAX_TROUBLES_TOLD = 5 };
+
+static int read_elf(struct module *module)
+{
+    if (module_was_rewritten(module))
+        return fail(ESTALE, "the file was overwritten during the run");
+    TRY(binary_begin(module->fd, &module->elf));
+    TRY(binary_read_symbols(module->elf, &module->symbols));
+    /* The host may have the debug file that a container's image lacks. */
+    if (module->debug_fd < 0) {
+        AUTO_CLOSE int root = root_open(0);
+        module->debug_fd = binary_open_debug_file(&module->binary, root, "");
+    }
+    if (module->debug_fd < 0)
+        return 0;
+    TRY(binary_begin(module->debug_fd, &module->debug_elf));
+    return binary_read_symbols(module->debug_elf, &module->symbols);
+}
+
+static int read_symbols(struct module *module)
+{
+    if (module->kind == MODULE_PLAIN)
+        return 0;
+    if (module->kind == MODULE_KERNEL)
+        return symbols_read_kernel(&module->symbols, "/proc/kallsyms");
+    if (module->fd < 0)
+        return fail(ENOENT, "%s", module->trouble);
+    return module->kind == MODULE_JIT ? symbols_read_map(&module->symbols, module->fd)
+                                      : read_elf(module);
+}
+
+static void need_symbols(struct resolver *resolver, struct module *module)
+{
+    if (module->symbols_read)
+        return;
+    module->symbols_read = true;
+    module_find_map(module);
+    if (module->kind == MODULE_JIT && module->fd < 0 && !module->trouble) {
+        notes_add(resolver->notes, "some code was compiled at run time, and its process wrote no "
+                                   "/tmp/perf-PID.map to name it");
+    } else if (read_symbols(module) < 0) {
+        if (resolver->troubles++ < MAX_TROUBLES_TOLD)
+            notes_add(resolver->notes, "no symbols for %s: %s", module->path, cgperf_last_error());
+        else
+            notes_add(resolver->notes, "no symbols for further files");
+    }
+    symbols_sort(&module->symbols);
+}
+
+int resolve_symbol(struct resolver *resolver, struct place *place)
+{
+    struct module *module = place->module;
+    char plain[MAX_SYMBOL_NAME + 1] = UNKNOWN_SYMBOL;
+
+    if (place->symbol)
+        return 0;
+    need_symbols(resolver, module);
+    const struct symbol *symbol = symbols_find(&module->symbols, place->address);
+    const char *text = module->symbols.text.at;
+    if (symbol)
+        snprintf(plain, sizeof plain, "%s", text + symbol->name);
+    if (module->kind == MODULE_ELF)
+        *strchrnul(plain + 1, '@') = '\0'; /* its version */
+    AUTO_FREE char *demangled = symbol_demangle(plain);
+    place->symbol = names_keep(resolver->names, demangled ?: plain);
+    place->owner = names_keep(resolver->names, symbol && symbol->owner ? text + symbol->owner
+                                                                       : basename(module->path));
+    return place->symbol && place->owner ? 0 : -ENOMEM;
+}
+
+int resolve_source(struct resolver *resolver, struct place *place)
+{
+    struct module *module = place->module;
+    char text[NAME_MAX + NUMBER_SIZE];
+
+    if (place->source)
+        return 0;
+    need_symbols(resolver, module);
+    if (!module->lines_read && module->debug_elf)
+        TRY(line_table_open(&module->lines, module->debug_elf));
+    if (!module->lines_read && module->elf && !module->lines.dwarf)
+        TRY(line_table_open(&module->lines, module->elf));
+    module->lines_read = true;
+    place->source =
+        names_keep(resolver->names,
+                   line_table_find(&module->lines, place->address, text, sizeof text) ? text : "");
+    return place->source ? 0 : -ENOMEM;
+}

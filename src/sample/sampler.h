@@ -1,0 +1,54 @@
+/* A run of sampling: from targets to a profile. */
+#pragma once
+
+#include <cgperf/monitor.h>
+
+#include "host/process.h"
+#include "sample/origins.h"
+#include "sample/profile.h"
+#include "sample/streams.h"
+
+struct sampler_target {
+    enum cgperf_target kind;
+    const char *name;
+};
+
+struct sampler_options {
+    const char *events; /* or NULL */
+    struct sampling sampling;
+    const char *cpus;                     /* or NULL */
+    const struct sampler_target *targets; /* with none, and no command, it is the whole host */
+    size_t target_count;
+    pid_t command; /* a child that is yet to call exec, or 0 */
+};
+
+struct sampler {
+    struct notes notes;
+    struct triggers triggers;
+    struct profile profile;
+    struct spaces spaces;
+    struct origins origins;
+    struct streams streams;
+
+    pid_list pids, tids;
+    bool host_wide; /* every process is tracked */
+    bool filtered;  /* and sampled, though only some are wanted */
+    bool by_cgroup; /* the kernel samples the target cgroups alone */
+    uint64_t round, next_tidy;
+    bool targets_gone;
+
+    uint64_t lost, lost_records, dropped, throttled, without_address;
+};
+
+/* `sampler` is zeroed. Call sampler_close() whether or not this fails. */
+int sampler_open(struct sampler *sampler, const struct sampler_options *options);
+void sampler_close(struct sampler *sampler);
+
+int sampler_start(struct sampler *sampler);
+
+/* Call sampler_process() when `streams.epoll` is readable, and at least this often. */
+enum { SAMPLER_PATIENCE_MS = 100 };
+int sampler_process(struct sampler *sampler);
+
+/* Takes the last samples, and notes what is missing from the profile. */
+int sampler_stop(struct sampler *sampler);

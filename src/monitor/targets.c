@@ -105,6 +105,9 @@ static int add_cgroups(struct cgperf_monitor *monitor, enum selector_kind kind, 
     if (monitor->cgroups_error < 0)
         return fail(-monitor->cgroups_error,
                     "this monitor cannot count cgroups, as its first attempt said");
+    /* What the cgroup did earlier in this interval is not the new target's. */
+    if (monitor->started)
+        EACH_SOURCE(monitor, collect);
     return selection_add(monitor->selection, kind, name);
 }
 

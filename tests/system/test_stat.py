@@ -224,3 +224,9 @@ def test_instructions_agree_with_perf():
     counted = sum(int(line.split(",")[0]) for line in truth.splitlines() if line[:1].isdigit())
     readings = stat("-e", "instructions:u", "--", *command)
     assert value(readings, "instructions:u") == pytest.approx(counted, rel=0.03)
+
+
+def test_explain_keeps_its_words_out_of_a_machine_format():
+    done = cgperf("stat", "--explain", "-e", "task-clock,faults", "-x,", "--", WORK, "spin=100")
+    assert "CPU" in done.stdout
+    assert [len(line.split(",")) for line in done.stderr.splitlines()] == [7, 7]

@@ -1,6 +1,7 @@
 /* cgperf stat */
 #include <time.h>
 
+#include "analysis/explain.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/stat/pairing.h"
@@ -18,8 +19,14 @@ struct stat_run {
     struct records records;
     pick_list picks;
     struct repeats repeats;
+    struct explanation *explanation;
     bool begun, interrupted, had_rows;
 };
+
+static bool for_machines(const struct stat_options *options)
+{
+    return in_perf_layout(options) || options->sink.format != CGPERF_FORMAT_TABLE;
+}
 
 static int descriptor_of(const struct stat_options *options)
 {
@@ -83,6 +90,8 @@ static int print(struct stat_run *stat, const struct cgperf_frame *frame)
     if (!stat->begun)
         begin_output(stat);
     TRY(pairing_view(&stat->pairing, &frame));
+    if (stat->explanation && !(frame->total && stat->options.interval_ms))
+        TRY(explanation_add(stat->explanation, frame));
     if (in_perf_layout(&stat->options))
         TRY(print_perf(stat, frame));
     else if (stat->options.sink.format != CGPERF_FORMAT_TABLE)
@@ -97,9 +106,7 @@ static int print(struct stat_run *stat, const struct cgperf_frame *frame)
  * that shares standard error. */
 static bool machine_reads_stderr(const struct stat_options *options)
 {
-    bool for_machines = in_perf_layout(options) || options->sink.format != CGPERF_FORMAT_TABLE;
-
-    return for_machines && !options->sink.path && descriptor_of(options) == STDERR_FILENO;
+    return for_machines(options) && !options->sink.path && descriptor_of(options) == STDERR_FILENO;
 }
 
 static int follow(struct stat_run *stat, struct watch *watch, struct totals *totals)
@@ -145,12 +152,25 @@ static int measure(struct stat_run *stat, struct watch *watch)
                              : print(stat, &totals.frame);
 }
 
+/* Words never share a stream with a machine format. */
+static int explain(struct stat_run *stat)
+{
+    FILE *file = stat->options.sink.file;
+
+    if (for_machines(&stat->options))
+        file = machine_reads_stderr(&stat->options) ? stdout : stderr;
+    else
+        fputc('\n', file);
+    return explanation_write(stat->explanation, file);
+}
+
 static int finish(struct stat_run *stat)
 {
     if (stat->repeats.runs)
         TRY(print(stat, repeats_mean(&stat->repeats)));
-    if (!stat->had_rows && !in_perf_layout(&stat->options) &&
-        stat->options.sink.format == CGPERF_FORMAT_TABLE)
+    if (stat->explanation && stat->had_rows)
+        TRY(explain(stat));
+    if (!stat->had_rows && !for_machines(&stat->options))
         cli_say("no container ran meanwhile; --all-cgroups shows every cgroup");
     return sink_close(&stat->options.sink);
 }
@@ -159,6 +179,8 @@ static int run_all(struct stat_run *stat)
 {
     int status = 0, error = pairing_open(&stat->pairing, &stat->options);
 
+    if (!error && stat->options.explain)
+        error = explanation_new(&stat->explanation);
     if (error < 0)
         return cli_failed(error);
     for (uint64_t i = 0; i < stat->options.runs && !stat->interrupted; i++) {
@@ -186,6 +208,7 @@ static int stat_main(int argc, char **argv)
     };
     int status = run_all(&stat);
     (void)sink_close(&stat.options.sink); /* only after a failure, which has been reported */
+    explanation_free_cleanup(&stat.explanation);
     repeats_clear(&stat.repeats);
     pairing_clear(&stat.pairing);
     stat_options_clear(&stat.options);

@@ -1,0 +1,117 @@
+cgperf(1)
+
+# NAME
+
+cgperf - which container uses the processor, its cache and its memory bandwidth
+
+# SYNOPSIS
+
+*cgperf* _COMMAND_ [_OPTION_...]++
+*cgperf* *--help* | *--version*
+
+# DESCRIPTION
+
+cgperf counts events per container, finds where in the code they happen, names
+the container that slows another, and confines it. On a terminal, *cgperf* alone
+is *cgperf top*. Called as *pqos*, it is *cgperf pqos*.
+
+*cgperf-stat*(1)
+	Count events per container, process, CPU or command.
+
+*cgperf-top*(1)
+	A live table of containers.
+
+*cgperf-cache*(1)
+	Give cache ways and memory bandwidth to a target.
+
+*cgperf-pqos*(1)
+	pqos's own flags and output.
+
+*cgperf-sample*(1)
+	Where an event happens: function, line, data.
+
+*cgperf-report*(1)
+	Read, explain, compare and plot logs of cgperf, perf or pqos.
+
+*cgperf-neighbors*(1)
+	Who slows whom, through which resource.
+
+*cgperf-guard*(1)
+	Confine a culprit, check that it helped, else undo it.
+
+*cgperf-serve*(1)
+	A Prometheus exporter.
+
+*cgperf-doctor*(1)
+	What this host can measure, why not the rest, and the fix.
+
+# TARGETS
+
+These options mean the same in every command that has them. A cgroup includes
+its descendants.
+
+*--container* _NAME_[,...]
+	A Docker, Podman, containerd or CRI-O container by name or ID prefix;
+	_namespace_/_pod_[/_container_]; or a systemd unit.
+
+*--all-containers*, *--all-cgroups*
+	All of them, those that start later included.
+
+*--for-each-cgroup* _LIST_
+	Cgroups by path or by regular expression. An expression also takes cgroups
+	that are made later.
+
+*-G*, *--cgroup* _PATH_[,...]
+	Cgroups by path. In *stat*, several pair with the events by position.
+
+*-p*, *--pid* _PID_[,...]
+	Processes, with their threads and later children.
+
+*-t*, *--tid* _TID_[,...]
+	Threads.
+
+*-C*, *--cpu* _LIST_
+	CPUs, as in 0-3,8. With cgroups: what they do on these CPUs. cgperf keeps
+	itself off them, and leaves the affinity of _COMMAND_ alone.
+
+*-a*, *--all-cpus*
+	All CPUs.
+
+*--* _COMMAND_ [_ARG_...]
+	A command to run and measure. With another target it only sets the duration.
+
+*--duration* _TIME_
+	End after that time: 10s, 250ms, 2m, 1h.
+
+*--engine* auto|bpf|kernel
+	How cgroups are counted. *auto* is *bpf* where the kernel allows.
+
+A run ends with _COMMAND_, after *--duration*, on SIGINT, SIGTERM or SIGHUP, or,
+without a _COMMAND_, when the last named target is gone. It always prints what
+it has. A _COMMAND_ that outlives the run gets SIGTERM, and SIGKILL two seconds
+later.
+
+# OUTPUT
+
+*--format* table|csv|json
+	CSV has a header; JSON is one object a line, with the same keys. Neither
+	follows the locale. Columns may be added, and are never renamed.
+
+*-o*, *--output* _FILE_
+	Write to _FILE_; - is standard output.
+
+*-h*, *--help*
+	The command's options, with examples.
+
+Every value has a status: *ok*; *not-counted* (it never got a counter);
+*not-supported*; or *unavailable* (no RMID left, the hardware said so, or a
+ratio of nothing). Only an *ok* value is a number.
+
+# EXIT STATUS
+
+That of _COMMAND_, if it ended the run; 126 or 127 if it could not be run. Else 0
+for success, 1 for a failure and 2 for a usage error.
+
+# SEE ALSO
+
+*libcgperf*(3), *perf-stat*(1), *perf_event_open*(2)

@@ -102,8 +102,8 @@ static int on_record(void *context, const struct perf_event_header *record)
         return on_sample(sampler, record);
     case PERF_RECORD_CGROUP:
         /* It may be a named path that is used again. */
-        sampler->next_tidy =
-            sampler->by_cgroup && !sampler->origins.selection->count ? 0 : sampler->next_tidy;
+        if (sampler->by_cgroup && !sampler->origins.selection->count)
+            sampler->next_tidy = 0;
         return origins_created(&sampler->origins, cgroup->id, cgroup->path);
     case PERF_RECORD_LOST:
         on_lost(sampler, (const void *)record);

@@ -10,7 +10,7 @@
 #include "host/topology.h"
 
 enum {
-    ALL_SAMPLE_RINGS = 128 << 20, /* at most, unless each is at its smallest */
+    ALL_SAMPLE_RINGS = 64 << 20, /* at most, unless each is at its smallest */
     LARGEST_SAMPLE_RING = 4 << 20,
     SMALLEST_SAMPLE_RING = 256 << 10,
     TRACKING_RING = 512 << 10,

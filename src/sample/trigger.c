@@ -95,13 +95,14 @@ static int try_on_self(struct trigger_part *part)
 static int negotiate(struct trigger_part *part, const struct event *event)
 {
     struct perf_event_attr *attr = &part->attr;
+    unsigned least_precision = event->class == EVENT_CORE && attr->sample_type & PERF_SAMPLE_ADDR;
     int error = try_on_self(part);
 
     if ((error == -EACCES || error == -EPERM) && !event->levels_given && !happens_in_kernel(attr)) {
         attr->exclude_kernel = attr->exclude_hv = true;
         error = try_on_self(part);
     }
-    while (error < 0 && attr->precise_ip) {
+    while (error < 0 && attr->precise_ip > least_precision) {
         attr->precise_ip--;
         error = try_on_self(part);
     }

@@ -199,6 +199,32 @@ def test_data_addresses():
     assert lines(mapping="[stack]") and {row["level"] + row["latency"] for row in profile} == {""}
 
 
+@root
+@pytest.mark.parametrize("names", [["cpu"], ["cpu_core", "cpu_atom"]])
+def test_loads_are_sampled_on_each_core_type_behind_their_leader(tmp_path, names):
+    """The PMUs are described as Sapphire Rapids and Alder Lake do, but count page faults."""
+    devices = tmp_path / "devices"
+    for name, cpu in zip(names, (CPUS[0], CPUS[-1])):
+        files = {"type": 1, "format/event": "config:0-7", "events/mem-loads": "event=2"}
+        files |= {"events/mem-loads-aux": "event=9"} if name != "cpu_atom" else {}
+        files |= {"cpus": cpu} if name != "cpu" else {}
+        for path, text in files.items():
+            (devices / name / path).parent.mkdir(parents=True, exist_ok=True)
+            (devices / name / path).write_text(f"{text}\n")
+    work = "; ".join(f"taskset -c {cpu} {FAULTS} split=100" for cpu in (CPUS[0], CPUS[-1]))
+    done = run("unshare", "--mount", "sh", "-c",
+               'mount --bind "$0" /sys/bus/event_source/devices && exec "$@"', devices,
+               "strace", "-v", "-o", tmp_path / "calls", "-e", "perf_event_open",
+               CGPERF, "sample", "--data", "--format", "csv", "--", "sh", "-c", work,
+               env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+    assert_split(rows(done.stdout), 200, event="mem-loads:P")
+    opened = re.findall(r"PAGE_FAULTS.*precise_ip=(\d).*}, [1-9]\d*, (\d+), (-?\d+),",
+                        (tmp_path / "calls").read_text())
+    assert {precision for precision, _, _ in opened} == {"3"}
+    led = {int(cpu): leader != "-1" for _, cpu, leader in opened}
+    assert led[CPUS[0]] and led[CPUS[-1]] == (names == ["cpu"])
+
+
 def test_lost_samples_are_counted(spawn):
     target = spawn.work(f"cpu={CPUS[0]}", "say", "wait", *["touch=10000"] * 10)
     finish = start(spawn, "-p", target.pid)

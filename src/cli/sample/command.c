@@ -21,7 +21,7 @@ static const struct argp_option options[] = {
       "What to sample; by default LLC misses, or cpu-clock without a PMU" },
     { "freq", 'F', "HZ", 0, "Take about HZ samples a second on each CPU" },
     { "count", 'c', "N", 0, "Take a sample every N events" },
-    { "call-graph", 'g', NULL, 0, "Record the callers too" },
+    { "callers", 'g', NULL, 0, "Show the callers too, found by frame pointers" },
     { "data", 'd', NULL, 0,
       "Show the addresses touched, and where the CPU tells, the level and latency" },
     { "by", OPTION_BY, "WHAT", 0,

@@ -1,0 +1,98 @@
+cgperf-sample(1)
+
+# NAME
+
+cgperf-sample - show where an event happens: container, function, line, data
+
+# SYNOPSIS
+
+*cgperf sample* [_OPTION_...] _TARGET_... [*--* _COMMAND_...]
+
+*cgperf sample* [_OPTION_...] *--* _COMMAND_...
+
+# DESCRIPTION
+
+Takes samples of an event, and when the run ends prints the share of each
+container, process, function and source line. Names are found for programs,
+libraries, separate debug files, the kernel and _/tmp/perf-PID.map_, inside
+containers too, and for processes that have exited. No debug server is asked.
+
+The run ends with _COMMAND_, after *--duration*, on SIGINT or SIGTERM, or when
+the last named target is gone. Lost and throttled samples are reported on
+standard error. Without root, only your own processes can be sampled, in user
+space.
+
+# OPTIONS
+
+*-e*, *--event* _EVENT_,...
+	Events as in *cgperf-stat*(1); it may be repeated. The default is LLC
+	misses at the CPU's best precision, or cpu-clock where no counter can
+	sample them.
+
+*-F*, *--freq* _HZ_
+	Take about _HZ_ samples a second on each CPU. The default for clocks and
+	hardware events is 3989.
+
+*-c*, *--count* _N_
+	Take a sample every _N_ events. The default for other software events and
+	for tracepoints is 1.
+
+*-g*, *--callers*
+	Give each chain of callers its own row. Programs need frame pointers.
+
+*-d*, *--data*
+	Show the mapping, variable and cache line that were touched and, where the
+	CPU tells, the level that served the load and its latency. The default
+	event is then the CPU's sampling of loads, or page-faults.
+
+*--by* container|process|function|line|address
+	What a row is. The default is function, whose source is its busiest line;
+	with *--data* it is address.
+
+*--limit* _N_
+	Show _N_ rows for each event, or all with 0. By default a table has 25, and
+	the other formats all.
+
+*--folded*
+	Write folded stacks, each with its number of events, in place of the table.
+
+*--html* _FILE_
+	Also write a flame graph, as one page that works offline.
+
+*--format* table|csv|json
+	The columns are share, samples, cgroup, process, symbol, module, source,
+	container, event, events, detail, callers, mapping, variable, cache_line,
+	level and latency.
+
+*-o*, *--output* _FILE_
+	Write to _FILE_ in place of standard output.
+
+# TARGETS
+
+*--container*, *--all-containers*, *--all-cgroups*, *--for-each-cgroup*, *-G*,
+*-p*, *-t*, *-C*, *-a* and *--duration* are as in *cgperf*(1). Several targets
+make one profile. *-G* takes every event in every cgroup, and *--engine* has no
+effect. With a target, _COMMAND_ only sets the duration.
+
+# EXIT STATUS
+
+That of _COMMAND_; else 0, 1 if it failed, and 2 for a usage error.
+
+# FILES
+
+_/usr/share/doc/cgperf/docs/sample.md_
+	Every column and limit.
+
+# EXAMPLES
+
+```
+cgperf sample --container web --duration 10s
+cgperf sample -e page-faults --by line -- ./program
+cgperf sample --all-containers --html flame.html --duration 30s
+cgperf sample --data -p 1234 --duration 5s
+cgperf sample -C 3 -e context-switches,irq:irq_handler_entry --duration 1m
+```
+
+# SEE ALSO
+
+*cgperf*(1), *cgperf-stat*(1), *cgperf-doctor*(1), *perf_event_open*(2)

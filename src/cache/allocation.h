@@ -61,11 +61,14 @@ int allocation_reset(const struct resctrl *resctrl, const struct holder *holders
 int allocation_get(const struct resctrl *resctrl, const struct holder *holder,
                    struct allocation *allocation);
 
+typedef ARRAY(char *) name_list;
+
 struct share {
     struct allocation allocation;
     bool ours;
-    size_t threads, cpus, monitors; /* the default group's threads are not counted */
-    ARRAY(char *) holders;          /* of ours: "/a/b", "pid 12", "tid 12", "cpus 0-3" */
+    size_t threads, cpus; /* the default group's are not counted */
+    name_list holders;    /* of ours: "/a/b", "pid 12", "tid 12", "cpus 0-3" */
+    name_list monitors;   /* its monitoring groups */
 };
 
 /* Who holds what: every control group, the default one first. Release with shares_clear(). */

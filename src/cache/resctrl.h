@@ -12,6 +12,7 @@ enum { MAX_DOMAINS = 64, RESCTRL_PATIENCE_MS = 10000 };
 /* The first three are files; remote is total less local. */
 enum cache_event { CACHE_OCCUPANCY, CACHE_TOTAL, CACHE_LOCAL, CACHE_REMOTE, CACHE_EVENTS };
 enum { CACHE_FILES = CACHE_REMOTE };
+extern const char *const cache_files[CACHE_FILES];
 
 enum bandwidth_unit {
     BANDWIDTH_NONE,

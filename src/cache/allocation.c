@@ -39,8 +39,8 @@ static int read_group(const struct ledger *ledger, const char *group, struct all
         TRY(schemata_read(ledger->resctrl, group, &schemata));
     allocation_of(ledger->resctrl, &schemata, allocation);
     GRANTS_FOREACH(grant, ledger)
-    allocation->exclusive |=
-        grant->active && grant->allocation.exclusive && !strcmp(grant->allocation.group, group);
+        allocation->exclusive |=
+            grant->active && grant->allocation.exclusive && !strcmp(grant->allocation.group, group);
     return 0;
 }
 
@@ -77,15 +77,14 @@ static int predict(const struct ledger *ledger, const struct allocation *asked,
 static int drop_call(struct ledger *ledger, uint64_t call)
 {
     GRANTS_FOREACH(grant, ledger)
-    grant->dropped |= grant->call == call;
+        grant->dropped |= grant->call == call;
     return ledger_enforce(ledger);
 }
 
 /* The one write after which the call has happened. What it replaces is no longer in force. */
 static int make_permanent(struct ledger *ledger, uint64_t call)
 {
-    GRANTS_FOREACH(grant, ledger)
-    {
+    GRANTS_FOREACH(grant, ledger) {
         if (grant->call != call)
             continue;
         grant->leased = false;
@@ -94,7 +93,7 @@ static int make_permanent(struct ledger *ledger, uint64_t call)
     }
     int error = ledger_save(ledger);
     GRANTS_FOREACH(grant, ledger)
-    grant->dropped &= !error;
+        grant->dropped &= !error;
     return error;
 }
 
@@ -202,7 +201,7 @@ static int adopt_unrecorded(struct ledger *ledger)
         bool recorded = false;
 
         GRANTS_FOREACH(grant, ledger)
-        recorded |= !strcmp(grant->allocation.group, census.groups.at[g]->name);
+            recorded |= !strcmp(grant->allocation.group, census.groups.at[g]->name);
         if (recorded || !census.groups.at[g]->ours)
             continue;
         TRY(read_group(ledger, census.groups.at[g]->name, &lost.allocation));
@@ -228,8 +227,7 @@ int allocation_reset(const struct resctrl *resctrl, const struct holder *holders
         ledger_forget(&ledger);
     else
         TRY(error);
-    GRANTS_FOREACH(grant, &ledger)
-    {
+    GRANTS_FOREACH(grant, &ledger) {
         bool named = !count;
 
         for (size_t i = 0; i < count; i++)
@@ -260,8 +258,8 @@ int allocation_get(const struct resctrl *resctrl, const struct holder *holder,
     TRY(grant_members(&ledger, &whom, &members));
     TRY(census_take(resctrl, &census));
     GRANTS_FOREACH(grant, &ledger) /* it may have no threads yet */
-    if (grant->active && grant_is_for(grant, holder->kind, holder->name))
-        group = grant->allocation.group;
+        if (grant->active && grant_is_for(grant, holder->kind, holder->name))
+            group = grant->allocation.group;
     for (size_t g = 0; g < census.controls; g++) {
         size_t inside = 0;
 
@@ -295,8 +293,8 @@ static int read_share(const struct ledger *ledger, const struct census *census,
         if (census->groups.at[g]->control == control)
             TRY(add_name(&share->monitors, "", census->groups.at[g]->name));
     GRANTS_FOREACH(grant, ledger)
-    if (grant->active && !strcmp(grant->allocation.group, control->name))
-        TRY(add_name(&share->holders, holder_prefix(grant->kind), grant->name));
+        if (grant->active && !strcmp(grant->allocation.group, control->name))
+            TRY(add_name(&share->holders, holder_prefix(grant->kind), grant->name));
     return 0;
 }
 

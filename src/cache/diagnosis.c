@@ -132,3 +132,11 @@ int resctrl_lacks(enum resctrl_feature feature)
                     finding->name);
     return fail(ENOTSUP, "%s; %s", finding->detail, finding->fix);
 }
+
+bool cpu_has_flag(const char *flag)
+{
+    struct host host = { 0 };
+
+    read_host("/proc", &host);
+    return has_flag(&host, flag);
+}

@@ -21,9 +21,9 @@ int ledger_default(const struct ledger *ledger, const struct census *census, str
             reserved[d] |= schemata_ways(&theirs, d);
     }
     GRANTS_FOREACH(grant, ledger)
-    for (size_t d = 0; grant->active && grant->allocation.exclusive && d < resctrl->domain_count;
-         d++)
-        reserved[d] |= grant->allocation.masks[d];
+        for (size_t d = 0;
+             grant->active && grant->allocation.exclusive && d < resctrl->domain_count; d++)
+            reserved[d] |= grant->allocation.masks[d];
 
     TRY(schemata_read(resctrl, "", now));
     *due = *now;
@@ -42,9 +42,9 @@ static const struct grant *ruling_grant(const struct ledger *ledger, const char 
     const struct grant *ruling = NULL;
 
     GRANTS_FOREACH(grant, ledger)
-    if (!strcmp(grant->allocation.group, group) &&
-        (!ruling || grant->active || (!ruling->active && !grant->dropped)))
-        ruling = grant;
+        if (!strcmp(grant->allocation.group, group) &&
+            (!ruling || grant->active || (!ruling->active && !grant->dropped)))
+            ruling = grant;
     return ruling;
 }
 
@@ -89,8 +89,7 @@ static void classes_clear(class_list *classes)
 static int list_classes(const struct ledger *ledger, const struct schemata *of_default,
                         class_list *classes)
 {
-    GRANTS_FOREACH(grant, ledger)
-    {
+    GRANTS_FOREACH(grant, ledger) {
         size_t known = 0;
 
         while (known < classes->count &&

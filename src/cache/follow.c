@@ -23,8 +23,7 @@ static int list_holders(struct pass *pass)
 {
     CLEAR(members_clear) pid_list members = { 0 };
 
-    GRANTS_FOREACH(grant, pass->ledger)
-    {
+    GRANTS_FOREACH(grant, pass->ledger) {
         if (!grant->active && !(grant->dropped && *grant->origin))
             continue;
         pass->processes |= grant->active && grant->kind == HOLDER_PROCESS;
@@ -51,8 +50,7 @@ static int aim_at_unlisted(struct pass *pass, const struct resctrl_group *contro
 {
     bool recorded = false, inheritable = false, shrinks = false;
 
-    GRANTS_FOREACH(grant, pass->ledger)
-    {
+    GRANTS_FOREACH(grant, pass->ledger) {
         if (strcmp(grant->allocation.group, control->name) != 0)
             continue;
         recorded = true;

@@ -31,8 +31,7 @@ static int inherit(const struct granting *granting, struct grant *grant, bool le
     struct allocation *allocation = &grant->allocation;
     bool keeps_ways = false;
 
-    GRANTS_FOREACH(older, granting->ledger)
-    {
+    GRANTS_FOREACH(older, granting->ledger) {
         if (older->dropped || !grant_is_for(older, grant->kind, grant->name))
             continue;
         memcpy(grant->origin, older->origin, sizeof grant->origin);
@@ -113,15 +112,14 @@ static int map_ways(const struct granting *granting, const struct allocation *ba
         bool exclusive = group_is_exclusive(ledger->resctrl, group->path), recorded = false;
 
         GRANTS_FOREACH(grant, ledger)
-        recorded |= !strcmp(grant->allocation.group, group->name);
+            recorded |= !strcmp(grant->allocation.group, group->name);
         if (recorded)
             continue;
         TRY(schemata_read(ledger->resctrl, group->path, &schemata));
         for (size_t d = 0; d < domains; d++)
             *(exclusive ? &maps[d].reserved : &maps[d].used) |= schemata_ways(&schemata, d);
     }
-    GRANTS_FOREACH(grant, ledger)
-    {
+    GRANTS_FOREACH(grant, ledger) {
         if (!is_standing(granting, grant, batch))
             continue;
         for (size_t d = 0; d < domains; d++)
@@ -171,8 +169,7 @@ static bool group_suits(const struct granting *granting, const char *group,
                         const struct allocation *batch, const struct allocation *chosen,
                         bool shared)
 {
-    GRANTS_FOREACH(grant, granting->ledger)
-    {
+    GRANTS_FOREACH(grant, granting->ledger) {
         if (grant->dropped || strcmp(grant->allocation.group, group) != 0)
             continue;
         if (shared ? !same_values(&grant->allocation, chosen)
@@ -187,7 +184,7 @@ static int name_new_group(const struct granting *granting, struct allocation *ch
     size_t controls = granting->census.controls;
 
     GRANTS_FOREACH(grant, granting->ledger)
-    controls -= grant->dropped && census_find(&granting->census, NULL, grant->allocation.group);
+        controls -= grant->dropped && census_find(&granting->census, NULL, grant->allocation.group);
     if (controls >= granting->ledger->resctrl->closids)
         return fail(ENOSPC,
                     "all %u CLOSIDs are in use; `cgperf cache show` lists the groups, and "
@@ -197,7 +194,7 @@ static int name_new_group(const struct granting *granting, struct allocation *ch
         snprintf(chosen->group, sizeof chosen->group, OUR_PREFIX "class-%u", number);
         bool taken = census_find(&granting->census, NULL, chosen->group);
         GRANTS_FOREACH(grant, granting->ledger)
-        taken |= !strcmp(grant->allocation.group, chosen->group);
+            taken |= !strcmp(grant->allocation.group, chosen->group);
         if (!taken)
             return 0;
     }
@@ -207,8 +204,7 @@ static int choose_group(const struct granting *granting, const struct allocation
                         struct allocation *chosen)
 {
     for (int shared = can_share(granting->ledger->resctrl, chosen); shared >= 0; shared--) {
-        GRANTS_FOREACH(grant, granting->ledger)
-        {
+        GRANTS_FOREACH(grant, granting->ledger) {
             const char *group = grant->allocation.group;
 
             if (!grant->dropped && *group && group_suits(granting, group, batch, chosen, shared)) {
@@ -231,8 +227,8 @@ static int add_grant(const struct granting *granting, const struct holder *holde
                            .leased = true };
 
     GRANTS_FOREACH(other, ledger)
-    if (other->call == call && grant_is_for(other, holder->kind, holder->name))
-        return 0;
+        if (other->call == call && grant_is_for(other, holder->kind, holder->name))
+            return 0;
     TRY(holder_identity(ledger, holder, &grant.identity));
     TRY(inherit(granting, &grant, leased));
     TRY(check_other_tools(granting, &grant));

@@ -96,8 +96,7 @@ static const struct grant *grant_of_ancestor(const struct ledger *ledger, pid_t 
     struct lineage lineage;
     bool any = false;
 
-    GRANTS_FOREACH(grant, ledger)
-    {
+    GRANTS_FOREACH(grant, ledger) {
         if (!grant->active || grant->kind != HOLDER_PROCESS)
             continue;
         if (thread_of_process(tid, task_of(grant->name)))
@@ -107,8 +106,8 @@ static const struct grant *grant_of_ancestor(const struct ledger *ledger, pid_t 
     for (int up = 0; any && up < MAX_GENERATIONS && lineage_read(tid, &lineage) == 0; up++) {
         tid = lineage.parent;
         GRANTS_FOREACH(grant, ledger)
-        if (grant->active && grant->kind == HOLDER_PROCESS && task_of(grant->name) == tid)
-            return grant;
+            if (grant->active && grant->kind == HOLDER_PROCESS && task_of(grant->name) == tid)
+                return grant;
     }
     return NULL;
 }
@@ -121,8 +120,8 @@ const struct grant *grant_of_thread(const struct ledger *ledger, pid_t tid)
     if (found || ledger->cgroups < 0 || cgroup_path_of_task(&ledger->mount, tid, path) < 0)
         return found;
     GRANTS_FOREACH(grant, ledger)
-    if (grant->active && grant->kind == HOLDER_CGROUP && path_within(path, grant->name) &&
-        grant_narrower(grant, found))
-        found = grant;
+        if (grant->active && grant->kind == HOLDER_CGROUP &&
+            cgroup_path_within(path, grant->name) && grant_narrower(grant, found))
+            found = grant;
     return found;
 }

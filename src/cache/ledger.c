@@ -134,7 +134,7 @@ int ledger_open(struct ledger *ledger, bool exclusive)
         return length == -ENOENT ? 0 : length;
     int error = read_record(ledger, text);
     GRANTS_FOREACH(grant, ledger)
-    grant->dropped = error < 0 || has_expired(ledger, grant);
+        grant->dropped = error < 0 || has_expired(ledger, grant);
     ledger_mark_active(ledger);
     return error == -EBADMSG
                ? fail(EBADMSG, "%s is damaged; `cgperf cache reset` undoes everything", path)
@@ -144,7 +144,7 @@ int ledger_open(struct ledger *ledger, bool exclusive)
 void ledger_close(struct ledger *ledger)
 {
     GRANTS_FOREACH(grant, ledger)
-    free(grant->name);
+        free(grant->name);
     free(ledger->grants.at);
     close_cleanup(&ledger->cgroups);
     close_cleanup(&ledger->lock);
@@ -152,8 +152,7 @@ void ledger_close(struct ledger *ledger)
 
 void ledger_mark_active(struct ledger *ledger)
 {
-    GRANTS_FOREACH(grant, ledger)
-    {
+    GRANTS_FOREACH(grant, ledger) {
         grant->active = !grant->dropped;
         for (struct grant *older = ledger->grants.at; grant->active && older < grant; older++)
             older->active &= older->identity != grant->identity ||
@@ -229,7 +228,7 @@ int ledger_save(const struct ledger *ledger)
 
     TRY(put(record, "grants", grants));
     GRANTS_FOREACH(grant, ledger)
-    TRY(put_grant(ledger->resctrl, grants, grant));
+        TRY(put_grant(ledger->resctrl, grants, grant));
     for (int side = 0; side < SIDES; side++)
         entries +=
             TRY(put_by_domain(ledger->resctrl, record, lent_keys[side], ledger->lent.masks[side]));

@@ -34,9 +34,9 @@ struct ledger {
 #define LEDGER(name, of) \
     CLEAR(ledger_close) struct ledger name = { .resctrl = (of), .cgroups = -1, .lock = -1 }
 
-#define GRANTS_FOREACH(grant, ledger)               \
-    for (struct grant *grant = (ledger)->grants.at; \
-         grant && grant < (ledger)->grants.at + (ledger)->grants.count; grant++)
+#define GRANTS_FOREACH(each, ledger)               \
+    for (struct grant *each = (ledger)->grants.at; \
+         each && each < (ledger)->grants.at + (ledger)->grants.count; each++)
 
 /* Takes the lock, reads the record, and drops the grants whose lease, holder or group is gone.
  * -EBADMSG, with the lock taken and nothing read, for a damaged record. */

@@ -126,7 +126,7 @@ int members_move(const struct resctrl *resctrl, const char *group, const pid_t *
 
 int lineage_read(pid_t tid, struct lineage *lineage)
 {
-    enum { STATE = 3, PARENT = 4, USER = 14, SYSTEM = 15, START = 22 }; /* see proc(5) */
+    enum { STATE = 3, PARENT = 4, USER = 14, SYSTEM = 15, START = 22, CPU = 39 }; /* see proc(5) */
     AUTO_FREE char *stat = NULL;
     char path[64];
     int number = STATE - 1;
@@ -144,6 +144,8 @@ int lineage_read(pid_t tid, struct lineage *lineage)
             lineage->cpu_ticks += value;
         else if (number == START)
             lineage->born = value;
+        else if (number == CPU)
+            lineage->cpu = value;
     }
     return 0;
 }
@@ -156,7 +158,7 @@ bool thread_of_process(pid_t tid, pid_t pid)
     return !access(path, F_OK);
 }
 
-bool path_within(const char *path, const char *top)
+bool cgroup_path_within(const char *path, const char *top)
 {
     size_t length = strlen(top);
 

@@ -47,6 +47,7 @@ int members_move(const struct resctrl *resctrl, const char *group, const pid_t *
 
 struct lineage {
     pid_t parent;
+    int cpu; /* where it last ran */
     uint64_t cpu_ticks, born;
 };
 
@@ -54,4 +55,4 @@ int lineage_read(pid_t tid, struct lineage *lineage);
 bool thread_of_process(pid_t tid, pid_t pid);
 
 /* Whether the cgroup at `path` is `top` or below it. */
-bool path_within(const char *path, const char *top);
+bool cgroup_path_within(const char *path, const char *top);

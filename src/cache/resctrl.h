@@ -1,6 +1,7 @@
 /* The resctrl file system: where it is, what it offers, and the lock that its users share. */
 #pragma once
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -91,3 +92,6 @@ void resctrl_diagnose(const char *proc, const char *root,
 
 /* Fails with -ENOTSUP, and the host's reason and fix for lacking `feature`. */
 int resctrl_lacks(enum resctrl_feature feature);
+
+/* Whether /proc/cpuinfo lists the flag. */
+bool cpu_has_flag(const char *flag);

@@ -97,7 +97,7 @@ static int check_bandwidth(const struct resctrl *resctrl, const struct allocatio
     return 0;
 }
 
-int request_check(const struct resctrl *resctrl, const struct allocation_request *request)
+int request_check_form(const struct allocation_request *request)
 {
     bool bandwidth = request->percent || request->bytes_per_second;
 
@@ -106,9 +106,15 @@ int request_check(const struct resctrl *resctrl, const struct allocation_request
     if (!request_has_ways(request) && (request->exclusive || !bandwidth))
         return fail(EINVAL, request->exclusive ? "--exclusive needs --ways, --size or --mask"
                                                : "give --ways, --size, --mask or --bandwidth");
+    return 0;
+}
+
+int request_check(const struct resctrl *resctrl, const struct allocation_request *request)
+{
+    TRY(request_check_form(request));
     if (request_has_ways(request))
         TRY(check_ways(resctrl, request));
-    return bandwidth ? check_bandwidth(resctrl, request) : 0;
+    return request->percent || request->bytes_per_second ? check_bandwidth(resctrl, request) : 0;
 }
 
 /* 0 if the mask cannot be given. An exclusive one should strand as few of the default group's ways

@@ -13,7 +13,8 @@ struct way_map {
 /* The largest valid mask within `ways`, or 0. */
 uint64_t ways_usable(const struct resctrl *resctrl, uint64_t ways);
 
-/* Fails if the request is not one that this host takes, whoever holds what. */
+/* These fail if no host would take the request, and if this one would not, whoever holds what. */
+int request_check_form(const struct allocation_request *request);
 int request_check(const struct resctrl *resctrl, const struct allocation_request *request);
 
 static inline bool request_has_ways(const struct allocation_request *request)

@@ -1,0 +1,254 @@
+/* cgperf cache show|set|run|reset */
+#include "cli/cache/cache.h"
+
+#include "base/text.h"
+#include "cache/ways.h"
+#include "cli/cli.h"
+#include "cli/run.h"
+
+enum { FOLLOW_MS = 500 };
+
+enum {
+    OPTION_WAYS = 0x2000,
+    OPTION_SIZE,
+    OPTION_MASK,
+    OPTION_EXCLUSIVE,
+    OPTION_BANDWIDTH,
+    OPTION_DOMAIN,
+    OPTION_FORCE,
+    OPTION_DRY_RUN,
+    OPTION_FOLLOW,
+};
+
+enum verb { VERB_NONE, VERB_SHOW, VERB_SET, VERB_RUN, VERB_RESET };
+
+static const char *const verbs[] = { "", "show", "set", "run", "reset" };
+
+struct job {
+    enum verb verb;
+    struct targets targets;
+    struct sink sink;
+    struct allocation_request request;
+    const char *domains;
+    bool asks, follow; /* `asks`: some option of set and run was given */
+
+    struct resctrl *resctrl;
+    struct holders holders;
+    struct lease *lease;
+    struct run run;
+};
+
+static const struct argp_option options[] = {
+    { NULL, 0, NULL, 0, "What set and run give:", 1 },
+    { "ways", OPTION_WAYS, "N", 0, "N ways of the L3 cache" },
+    { "size", OPTION_SIZE, "SIZE", 0, "As many ways as hold SIZE, as in 4MiB" },
+    { "mask", OPTION_MASK, "HEX", 0, "Exactly these ways, as in 0xf0" },
+    { "exclusive", OPTION_EXCLUSIVE, NULL, 0, "Keep everything else out of those ways" },
+    { "bandwidth", OPTION_BANDWIDTH, "LIMIT", 0, "A memory bandwidth limit, as in 30% or 2GB/s" },
+    { "domain", OPTION_DOMAIN, "LIST", 0, "Only in these L3 domains" },
+    { "force", OPTION_FORCE, NULL, 0, "Take threads out of other tools' groups" },
+    { "dry-run", OPTION_DRY_RUN, NULL, 0, "Show the result, and change nothing" },
+    { "follow", OPTION_FOLLOW, NULL, 0, "After set, stay and move threads that enter the target" },
+    { 0 },
+};
+
+static void parse_mask(const char *text, uint64_t *mask)
+{
+    char *end;
+
+    errno = 0;
+    *mask = strtoull(text, &end, 16);
+    if (!strchr("0123456789abcdefABCDEF", *text) || *end || errno || !*mask)
+        cli_usage_error("bad mask '%s': give the ways in hexadecimal, as in 0xf0", text);
+}
+
+static error_t parse_request(int key, const char *argument, struct job *job)
+{
+    uint64_t ways = 0;
+
+    switch (key) {
+    case OPTION_WAYS:
+        cli_check_usage(parse_integer(argument, "number of ways", 1, 64, &ways));
+        job->request.ways = ways;
+        break;
+    case OPTION_SIZE:
+        cli_check_usage(parse_size(argument, &job->request.bytes));
+        break;
+    case OPTION_MASK:
+        parse_mask(argument, &job->request.mask);
+        break;
+    case OPTION_EXCLUSIVE:
+        job->request.exclusive = true;
+        break;
+    case OPTION_BANDWIDTH:
+        cli_check_usage(parse_bandwidth(argument, &job->request));
+        break;
+    case OPTION_DOMAIN:
+        job->domains = argument;
+        break;
+    case OPTION_FORCE:
+        job->request.force = true;
+        break;
+    case OPTION_DRY_RUN:
+        job->request.dry_run = true;
+        break;
+    case OPTION_FOLLOW:
+        job->follow = true;
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    job->asks = true;
+    return 0;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct job *job = state->input;
+
+    if (key == ARGP_KEY_INIT) {
+        state->child_inputs[0] = &job->targets;
+        state->child_inputs[1] = &job->sink;
+        return 0;
+    }
+    if (key != ARGP_KEY_ARG || job->verb)
+        return parse_request(key, argument, job);
+    for (size_t verb = VERB_SHOW; verb < COUNT_OF(verbs); verb++)
+        if (!strcmp(argument, verbs[verb]))
+            job->verb = verb;
+    if (!job->verb)
+        cli_usage_error("unknown action '%s': choose show, set, run or reset", argument);
+    return 0;
+}
+
+static const struct argp_child children[] = {
+    { &targets_argp, 0, "Targets:", 2 },
+    { &sink_argp, 0, "Output:", 3 },
+    { 0 },
+};
+
+static const struct argp argp = {
+    .options = options,
+    .parser = parse_option,
+    .children = children,
+    .args_doc = "show\nset TARGET\nrun [TARGET] -- COMMAND\nreset [TARGET]",
+    .doc = "Give L3 cache ways and memory bandwidth to containers, processes or CPUs."
+           "\vExamples:\n"
+           "  cgperf cache show\n"
+           "  cgperf cache set --container batch --ways 2 --exclusive\n"
+           "  cgperf cache set -G system.slice --bandwidth 30% --domain 0\n"
+           "  cgperf cache run --size 4MiB -- ./benchmark\n"
+           "  cgperf cache reset",
+};
+
+static void check_usage(const struct job *job)
+{
+    const struct targets *targets = &job->targets;
+    bool gives = job->verb == VERB_SET || job->verb == VERB_RUN;
+
+    if (job->verb != VERB_RUN && targets->command)
+        cli_usage_error("unexpected argument '%s': name a target with -G, --container or -p",
+                        targets->command[0]);
+    if (!gives && job->asks)
+        cli_usage_error("`cache %s` takes none of the options of set and run", verbs[job->verb]);
+    if (job->verb != VERB_RUN && targets->duration_ns)
+        cli_usage_error("--duration is for `cache run`, which undoes its allocation at the end");
+    if (job->verb == VERB_SHOW && targets_given(targets))
+        cli_usage_error("`cache show` takes no target: it shows every group");
+    if (gives && !targets_given(targets))
+        cli_usage_error("`cache %s` needs a target, such as --container NAME or -G PATH%s",
+                        verbs[job->verb], job->verb == VERB_RUN ? ", or a COMMAND" : "");
+    if (gives)
+        cli_check_usage(request_check_form(&job->request));
+}
+
+/* One failure, such as a lock that is held for long, must not end COMMAND. */
+static int follow(struct job *job)
+{
+    for (bool failing = false; !job->run.over;) {
+        TRY(run_wait(&job->run, NULL, 0, FOLLOW_MS));
+        bool failed = !job->run.over && allocation_update(job->resctrl) < 0;
+        if (failed && !failing)
+            cli_say("%s", cgperf_last_error());
+        failing = failed;
+    }
+    return 0;
+}
+
+static int give(struct job *job)
+{
+    bool temporary = job->verb == VERB_RUN;
+    struct allocation applied;
+
+    if (job->domains)
+        TRY(parse_domains(job->resctrl, job->domains, &job->request.domains));
+    if (targets_measure_command(&job->targets))
+        TRY(holders_add_task(&job->holders, HOLDER_PROCESS, job->run.child));
+    TRY(allocation_set(job->resctrl, job->holders.list.at, job->holders.list.count, &job->request,
+                       &applied, temporary ? &job->lease : NULL));
+    if (!temporary || job->request.dry_run) {
+        TRY(show_allocation(job->resctrl, &applied, &job->sink));
+        TRY(sink_flush(&job->sink));
+    }
+    if (job->request.dry_run || !(temporary || job->follow))
+        return 0;
+    TRY(run_start(&job->run, job->targets.duration_ns));
+    return follow(job);
+}
+
+static int show(struct job *job)
+{
+    /* Only root can clean up after a killed cgperf, but anyone may look. */
+    if (!geteuid() && allocation_update(job->resctrl) < 0)
+        cli_say("%s", cgperf_last_error());
+    return show_shares(job->resctrl, &job->sink);
+}
+
+static int reset(struct job *job)
+{
+    int undone = TRY(allocation_reset(job->resctrl, job->holders.list.at, job->holders.list.count));
+
+    if (!undone && job->holders.list.count)
+        cli_say("that target has no allocation of its own from cgperf");
+    return 0;
+}
+
+static int perform(struct job *job)
+{
+    /* From here on signals wait, so that a change is never cut short. */
+    TRY(run_open(&job->run, job->targets.command));
+    TRY(holders_of_targets(&job->targets, &job->holders));
+    int error = job->verb == VERB_RESET ? resctrl_open_mounted(&job->resctrl)
+                                        : resctrl_open(NULL, &job->resctrl);
+    if (error == -ENOENT && job->verb == VERB_RESET)
+        return 0; /* the kernel undid everything when it was unmounted */
+    if (error < 0)
+        return fail(-error, "cannot use resctrl: %s", cgperf_last_error());
+    TRY(sink_open(&job->sink, STDOUT_FILENO));
+    TRY(job->verb == VERB_SHOW ? show(job) : job->verb == VERB_RESET ? reset(job) : give(job));
+    return sink_close(&job->sink);
+}
+
+static int cache_main(int argc, char **argv)
+{
+    struct job job = { 0 };
+
+    cli_parse(&argp, argc, argv, &job);
+    job.verb = job.verb ? job.verb : VERB_SHOW;
+    check_usage(&job);
+
+    int error = perform(&job);
+    int failure = error < 0 ? cli_failed(error) : 0;
+    int status = run_close(&job.run);
+    if (job.lease && allocation_release(job.resctrl, job.lease) < 0) {
+        cli_say("%s; `cgperf cache reset` finishes the undoing", cgperf_last_error());
+        failure = EXIT_FAILED;
+    }
+    (void)sink_close(&job.sink);
+    resctrl_close(job.resctrl);
+    holders_clear(&job.holders);
+    targets_clear(&job.targets);
+    return failure && error != -ENOEXEC ? failure : status;
+}
+
+COMMAND(30, "cache", "Give cache ways and memory bandwidth to a target", cache_main);

@@ -55,7 +55,7 @@ static int add_metric(struct digest *digest, const struct metric *metric, size_t
     const struct column *above = &sum->columns.at[index];
     struct measure measure = { metric->name, metric->unit, COLUMN_METRIC, Q_NONE, above->variant,
                                metric,       true,         index,         -1 };
-    bool qualify = names_core_type(above->variant);
+    size_t shown = names_core_type(above->variant) ? strcspn(above->name, "/") : 0;
     char name[LABEL_SIZE];
 
     if (metric->denominator != Q_ELAPSED &&
@@ -69,10 +69,10 @@ static int add_metric(struct digest *digest, const struct metric *metric, size_t
         if (other->variant == measure.variant &&
             (other->metric == metric || !other->derived || metric->estimate))
             return 0;
-        qualify = true;
+        if (!shown || other->variant >> 2 == measure.variant >> 2) shown = strlen(above->name);
     }
-    if (qualify) {
-        snprintf(name, sizeof name, "%s (%s)", metric->name, above->name);
+    /* "ipc (cpu_atom)", or the whole event where that does not tell it from another. */
+if (shown) { snprintf(name, sizeof name, "%s (%.*s)", metric->name, (int)shown, above->name);
         measure.name = name;
         TRY(frame_keep(sum, &measure.name));
     }
@@ -333,8 +333,7 @@ const char *row_label(const struct row *row, char text[LABEL_SIZE])
 
     snprintf(text, LABEL_SIZE, "%.400s%s%.100s",
              name
-                 ?: row->scope ? ""
-                               : "total",
+                 ?: row->scope ? "" : "all",
              name && row->scope ? " " : "", or_empty(row->scope));
     return text;
 }

@@ -85,7 +85,7 @@ double digest_quantity(const struct digest *digest, size_t target, enum quantity
 /* Of the worse operand. */
 double digest_coverage(const struct digest *digest, size_t target, size_t measure);
 
-/* "web", "web CPU3" or "total". It is as untrusted as its parts. */
+/* "web", "web CPU3" or "all". It is as untrusted as its parts. */
 enum { LABEL_SIZE = 512 };
 const char *row_label(const struct row *row, char text[LABEL_SIZE]);
 

@@ -144,7 +144,7 @@ static int say_metric(struct subject *subject, const struct measure *measure,
     if (ends_with(name, "miss-ratio"))
         return say_miss_ratio(subject, measure, figure, value);
     if (!strcmp(name, "cpus-used"))
-        return value > 0 ? SAY(subject, false, "It had the time of %s CPUs.", AMOUNT(value))
+        return value > 0 ? SAY(subject, false, "It used %s CPUs.", AMOUNT(value))
                          : SAY(subject, false, "It was idle.");
     if (!strcmp(name, "ipc") && value > 0)
         return SAY(subject, false, "It ran %.2f instructions per cycle%s: %s.", value,

@@ -293,7 +293,9 @@ static struct cell cell_of(struct log_frames *frames, const struct log_reading *
         cell.value = reading->value * event->scale;
     if (reading->running > 0 && coverage > 0)
         length = reading->running / coverage;
-    if (!reading->idle && reading->status != CGPERF_NOT_SUPPORTED) {
+    /* Only a counter that never ran was starved. */
+    if (cell.status == CGPERF_OK ||
+        (!reading->idle && !reading->running && cell.status != CGPERF_NOT_SUPPORTED)) {
         cell.enabled = (int64_t)MIN(length, 0x1p60);
         cell.running = cell.status == CGPERF_OK ? (int64_t)(MIN(length, 0x1p60) * coverage) : 0;
     }

@@ -121,12 +121,25 @@ int log_fail_ambiguous(struct log *log, struct span number)
                 log->name, log->lines.number, (int)span_length(number), number.at);
 }
 
+double log_time(struct log *log, struct span text)
+{
+    size_t length = span_length(text);
+
+    if (!length || length > sizeof log->stamp)
+        return NAN;
+    if (length != log->stamp_length || memcmp(text.at, log->stamp, length)) {
+        memcpy(log->stamp, text.at, log->stamp_length = length);
+        log->stamp_value = numeral_plain(text);
+    }
+    return log->stamp_value;
+}
+
 void log_begin_run(struct log *log)
 {
     log->run += log->run_readings > 0;
     log->run_readings = log->intervals = 0;
     log->time = 0;
-    log->totalled = false;
+    log->totalled = log->after_torn = false;
 }
 
 static double time_of_line(struct span line)
@@ -138,6 +151,30 @@ static double time_of_line(struct span line)
             return NAN;
     const char *end = timestamp_end(line);
     return end ? numeral_plain((struct span){ line.at, end }) : NAN;
+}
+
+static double next_time(struct log *log)
+{
+    struct span line;
+    size_t ahead = 0;
+
+    while (lines_peek(&log->lines, &ahead, &line))
+        if (!span_empty(span_trim(line)))
+            return time_of_line(line);
+    return NAN;
+}
+
+bool log_is_remainder(struct log *log, double time)
+{
+    if (!log->intervals || log->totalled || time > log->time - 9)
+        return false;
+    /* Neither a summary nor a new run is followed by more of the old one. */
+    return (isnan(time) && log->after_torn) || next_time(log) >= log->time;
+}
+
+int log_drop_remainder(struct log *log)
+{
+    return TAKE_(log->after_torn, false) ? LINE_FOREIGN : LINE_TORN;
 }
 
 /* A run's first interval began at 0, unless this is a piece from the middle of a log. */
@@ -183,10 +220,12 @@ void log_commit(struct log *log, const char *format)
         }
         if (isnan(reading->seconds))
             reading->seconds = log->seconds;
+        log->seconds = reading->seconds;
     }
     reading->run = log->run;
     reading->line = log->lines.number;
     log->run_readings++;
+    log->after_torn = log->after_other = false;
     log->facts.readings++;
     log->facts.format = format;
 }
@@ -211,6 +250,7 @@ static struct span as_shown(struct span line)
 
 static void note_torn(struct log *log)
 {
+    log->after_torn = true;
     if (++log->facts.torn <= TORN_NAMED)
         notes_add(&log->notes, "%s, line %" PRIu64 ": %s, so it is left out", log->name,
                   log->lines.number,
@@ -310,6 +350,7 @@ int log_next(struct log *log, const struct log_reading **reading)
         } else if (!span_empty(line)) {
             int verdict = TRY(offer(log, line));
             log->facts.skipped += verdict == LINE_FOREIGN;
+            log->after_other |= verdict != LINE_TAKEN;
             if (verdict == LINE_TORN)
                 note_torn(log);
         }

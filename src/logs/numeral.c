@@ -69,6 +69,27 @@ static const char *find_fraction(struct span text, char decimal, struct numeral 
     return group == 3 ? at : NULL;
 }
 
+/* Takes at most 18, which cannot overflow. Returns their end. */
+static inline const char *take_digits(const char *at, const char *end, uint64_t *number)
+{
+    uint64_t sum = 0;
+
+    if (end - at > 18)
+        end = at + 18;
+    if (eight_digits(at, end)) {
+        /* Neighbouring digits make pairs, pairs make fours, and those the whole. */
+        sum = eight_bytes(at) - EACH_BYTE('0');
+        sum = (sum * 10 + (sum >> 8)) & 0x00ff00ff00ff00ff;
+        sum = (sum * 100 + (sum >> 16)) & 0x0000ffff0000ffff;
+        sum = (sum * 10000 + (sum >> 32)) & 0xffffffff;
+        at += 8;
+    }
+    for (; at < end && is_digit(*at); at++)
+        sum = sum * 10 + (*at - '0');
+    *number = sum;
+    return at;
+}
+
 bool numeral_parse(struct span text, char decimal, struct numeral *numeral)
 {
     char *out = numeral->digits;
@@ -77,6 +98,13 @@ bool numeral_parse(struct span text, char decimal, struct numeral *numeral)
 
     numeral->mark = 0;
     numeral->ambiguous = false;
+    if (!span_empty(text) && *text.at != '0' &&
+        take_digits(text.at, text.end, &whole) == text.end) {
+        *(char *)mempcpy(out, text.at, span_length(text)) = '\0';
+        numeral->value = (int64_t)whole;
+        return true;
+    }
+    whole = 0;
     if (span_starts(text, "-"))
         *out++ = *text.at++;
     if (span_empty(text) || !is_digit(*text.at))
@@ -98,7 +126,6 @@ bool numeral_parse(struct span text, char decimal, struct numeral *numeral)
         }
     }
     *out = '\0';
-    numeral->fraction = decimals;
     /* Both are exact, so their quotient is rounded as strtod() would, in a fifth of its time. */
     if (count <= EXACT_DIGITS && *numeral->digits != '-')
         numeral->value = decimals ? whole / powers[decimals] : whole;
@@ -109,32 +136,18 @@ bool numeral_parse(struct span text, char decimal, struct numeral *numeral)
 
 double numeral_plain(struct span text)
 {
-    double whole = 0, scale = 1;
-    const char *at = text.at;
+    uint64_t whole, fraction;
+    const char *mark = take_digits(text.at, text.end, &whole);
 
-    if (span_empty(text) || span_length(text) > MAX_DIGITS || !is_digit(*at))
+    if (mark == text.at)
         return NAN;
-    uint64_t sum = 0;
-    for (; at < text.end && is_digit(*at); at++) {
-        if (sum >> 59)
-            return NAN;
-        sum = sum * 10 + (*at - '0');
-    }
-    whole = sum;
-    if (at == text.end)
-        return whole;
-    if (*at != '.' && *at != ',')
+    if (mark == text.end)
+        return (int64_t)whole;
+    if ((*mark != '.' && *mark != ',') || skip_digits(mark + 1, text.end) != text.end)
         return NAN;
-    size_t decimals = 0;
-    for (sum = 0, at++; at < text.end; at++) {
-        if (!is_digit(*at))
-            return NAN;
-        if (decimals < EXACT_DIGITS) {
-            sum = sum * 10 + (*at - '0');
-            scale = powers[++decimals];
-        }
-    }
-    return whole + sum / scale;
+    size_t decimals = MIN(text.end - mark - 1, EXACT_DIGITS);
+    take_digits(mark + 1, mark + 1 + decimals, &fraction);
+    return (int64_t)whole + (int64_t)fraction / powers[decimals];
 }
 
 const char *timestamp_end(struct span text)

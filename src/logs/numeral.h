@@ -8,7 +8,7 @@ struct numeral {
     double value;
     char digits[NUMBER_SIZE]; /* with a decimal point and no grouping */
     char mark;                /* the decimal mark that its form proves, or 0 */
-    bool fraction;
+
     bool ambiguous; /* 1.234 or 1,234, read as 1234 for want of a known mark */
 };
 

@@ -40,14 +40,15 @@ static uint64_t interval_of(const struct log *log, const struct perf_line *line)
 }
 
 /* perf fixes its events and cgroups when it starts, so a new name after a whole interval is a
- * program's word. The first interval of a piece of a log may not be whole. */
+ * program's word. The first interval of a piece of a log may not be whole, and threads show only
+ * the events that they had. */
 static bool has_known_names(const struct log *log, const struct perf_line *line)
 {
     const struct perf_state *perf = &log->perf;
     uint64_t interval = interval_of(log, line);
 
     if (interval > 2 && !seen(&perf->events, line->event) &&
-        (likeness_of(line) < LIKELY_EVENT || !log->lines.whole))
+        (likeness_of(line) < LIKELY_EVENT || !log->lines.whole || !is_thread(line->scope)))
         return false;
     if (span_empty(line->cgroup) || seen(&perf->cgroups, line->cgroup))
         return true;
@@ -138,7 +139,7 @@ int perf_commit(struct log *log, const struct perf_line *line, const char *forma
             line->status == CGPERF_NOT_COUNTED && line->running == 0 && line->coverage == 1;
         reading->coverage = 0;
     }
-    reading->time = numeral_plain(line->time);
+    reading->time = log_time(log, line->time);
     if (log->perf.in_block && isnan(reading->time)) {
         reading->seconds = log->perf.elapsed;
         reading->repeats = log->perf.repeats;
@@ -156,13 +157,18 @@ static int take(struct log *log, const struct perf_line *line, const char *forma
 {
     struct perf_state *perf = &log->perf;
 
+    if ((log->after_torn && perf->scoped && span_empty(line->scope)) ||
+        (log->after_other && !line->summary && log_is_remainder(log, numeral_plain(line->time))))
+        return log_drop_remainder(log);
+    perf->scoped = !span_empty(line->scope);
+
     if (!perf->tails || (log->intervals <= 2 && log->run_readings < REMEMBERED)) {
         TRY(remember(&perf->events, line->event));
         TRY(remember(&perf->cgroups, line->cgroup));
         snprintf(perf->cgroup, sizeof perf->cgroup, "%.*s", (int)span_length(line->cgroup),
                  or_empty(line->cgroup.at));
     }
-    perf->skipped_before = log->facts.skipped;
+
     return perf_commit(log, line, format);
 }
 
@@ -189,7 +195,7 @@ static void weigh_bare_lines(struct log *log, const char *separator, bool names_
             continue;
         bool counter = (separator ? perf_csv_parse(text, separator, &line)
                                   : perf_text_parse(text, &line)) == SHAPE_COUNTER;
-        if (!run_end && counter && !(separator && line.annotated)) {
+        if (!run_end && counter && span_empty(line.time) && !(separator && line.annotated)) {
             names_event |= likeness_of(&line) >= LIKELY_EVENT;
             if (!is_certain_text(&line))
                 continue;
@@ -218,8 +224,8 @@ static bool accept_bare(struct log *log, const struct perf_line *line, const cha
 {
     struct perf_state *perf = &log->perf;
     enum likeness likeness = likeness_of(line);
-    bool follows = log->run_readings && perf->skipped_before == log->facts.skipped &&
-                   !strcmp(perf->separator, or_empty(separator));
+    bool follows =
+        log->run_readings && !log->after_other && !strcmp(perf->separator, or_empty(separator));
 
     /* The rest of a sentence is not a cgroup. */
     if (likeness == NOT_AN_EVENT || span_find_char(line->cgroup, ' '))
@@ -314,7 +320,7 @@ static int take_text(struct log *log, struct perf_line *line, struct span text)
     struct perf_state *perf = &log->perf;
     bool timed = !span_empty(line->time), old = seen(&perf->events, line->event);
     bool aligned = (size_t)(line->value.end - text.at) >= perf->indent + VALUE_EDGE;
-    bool named = old || likeness_of(line) >= COMPOUND_WORD || (aligned && line->padded);
+    bool named = old || likeness_of(line) >= COMPOUND_WORD || (aligned && (line->padded || !timed));
     bool placed = aligned || line->annotated || span_empty(line->cgroup) ||
                   seen(&perf->cgroups, line->cgroup);
 
@@ -406,7 +412,7 @@ static bool take_frame(struct log *log, struct span text)
     return true;
 }
 
-/* A program that did not end its line has pushed perf's to the right. */
+/* Half a line, or one that a program's unfinished line has pushed to the right. */
 static bool hides_counter(const struct log *log, struct span text)
 {
     const struct perf_state *perf = &log->perf;
@@ -415,20 +421,24 @@ static bool hides_counter(const struct log *log, struct span text)
 
     if (!log->run_readings || (!perf->tails && !log->intervals))
         return false;
+    if (log->intervals && timestamp_end(span_trim(text)))
+        return true;
     for (const char *at = text.at + 1; at < text.end && tries; at++) {
         if (!is_digit(*at) || is_digit(at[-1]))
             continue;
         struct span rest = { at, text.end };
         enum perf_shape shape = *perf->separator ? perf_csv_parse(rest, perf->separator, &line)
                                                  : perf_text_parse(rest, &line);
-        if (shape == SHAPE_COUNTER && (perf->tails ? line.annotated : !span_empty(line.time)))
+        if (shape == SHAPE_COUNTER &&
+            (perf->tails ? line.annotated
+                         : (line.padded || line.unit.at) && seen(&perf->events, line.event)))
             return true;
         tries--;
     }
     return false;
 }
 
-int perf_read(struct log *log, struct span text)
+static int read_line(struct log *log, struct span text)
 {
     struct perf_state *perf = &log->perf;
     const char *known = log->options.separator ?: perf->separator;
@@ -444,9 +454,9 @@ int perf_read(struct log *log, struct span text)
         if (shape == SHAPE_METRIC ||
             (perf->tails && *known == ' ' && span_starts(text, "    ") && span_empty(csv.time)))
             return LINE_TAKEN;
-        broken =
-            shape == SHAPE_BROKEN && (!span_empty(csv.time) || csv.summary || !log->lines.whole ||
-                                      (csv.unit.at && span_empty(csv.event)));
+        broken = shape == SHAPE_BROKEN &&
+                 (!span_empty(csv.time) || (perf->scoped && !span_empty(csv.scope)) ||
+                  csv.summary || !log->lines.whole || (csv.unit.at && span_empty(csv.event)));
     }
     if (take_frame(log, text))
         return LINE_TAKEN;
@@ -474,9 +484,18 @@ int perf_read(struct log *log, struct span text)
     if (text_shape == SHAPE_METRIC && in_text)
         return LINE_TAKEN;
     if (in_text && text_shape == SHAPE_BROKEN)
-        broken = !span_empty(line.time) || !log->lines.whole ||
+        broken = !span_empty(line.time) || (perf->scoped && !span_empty(line.scope)) ||
+                 !log->lines.whole ||
                  (perf->in_block && line.value.at && line.value.end - text.at >= VALUE_EDGE);
     if (!log->lines.whole && log->read == perf_read && log->run_readings && !perf->ended)
         broken |= is_digit(*span_trim(text).at) || span_starts(span_trim(text), "<not");
-    return broken || hides_counter(log, text) ? LINE_TORN : LINE_FOREIGN;
+    return broken ? LINE_TORN : LINE_FOREIGN;
+}
+
+int perf_read(struct log *log, struct span text)
+{
+    bool after_torn = log->after_torn;
+    int verdict = TRY(read_line(log, text));
+
+    return verdict == LINE_FOREIGN && !after_torn && hides_counter(log, text) ? LINE_TORN : verdict;
 }

@@ -22,13 +22,15 @@ static void split(struct span text, const char *separator, struct fields *fields
 
     fields->starts[0] = at;
     if (width == 1) {
-        /* No branch depends on the data: this loop is much of the time that a big log takes. */
-        while (at < text.end && count < MAX_FIELDS) {
-            for (const char *stop = at + MIN(text.end - at, (long)(MAX_FIELDS - count)); at < stop;
-                 at++) {
-                fields->starts[count] = at + 1;
-                count += *at == first;
-            }
+        for (; text.end - at >= 8 && count + 8 < MAX_FIELDS; at += 8) {
+            /* The top bit of each byte that is the separator. */
+            uint64_t word = eight_bytes(at) ^ EACH_BYTE(first), low = EACH_BYTE(0x7f);
+            for (uint64_t found = ~(((word & low) + low) | word | low); found; found &= found - 1)
+                fields->starts[count++] = at + __builtin_ctzll(found) / 8 + 1;
+        }
+        for (; at < text.end && count < MAX_FIELDS; at++) {
+            fields->starts[count] = at + 1;
+            count += *at == first;
         }
     } else {
         while (count < MAX_FIELDS && (at = span_find((struct span){ at, text.end }, separator)))
@@ -53,7 +55,7 @@ static struct span field(const struct fields *fields, size_t i)
     return joined(fields, i, i + 1);
 }
 
-static bool is_number(struct span text)
+static inline bool is_number(struct span text)
 {
     const char *mark = skip_digits(text.at, text.end);
 
@@ -63,7 +65,7 @@ static bool is_number(struct span text)
 }
 
 /* How many fields the number at `i` takes: two where the separator is the decimal mark. */
-static size_t number_fields(const struct fields *fields, size_t i)
+static inline size_t number_fields(const struct fields *fields, size_t i)
 {
     if ((fields->separator == ',' || fields->separator == '.') &&
         span_digits(field(fields, i + 1)) && span_digits(field(fields, i)))
@@ -88,7 +90,7 @@ static size_t take_label(const struct fields *fields, size_t i, struct perf_line
     enum cgperf_status status;
     struct span word = field(fields, i);
 
-    if (span_empty(word) || *word.at == '<' || (is_digit(*word.at) && is_number(word)))
+    if (span_empty(word) || *word.at == '<' || is_number(word))
         return i;
     enum label label = label_of(word);
     if (label) {
@@ -112,7 +114,7 @@ static size_t take_label(const struct fields *fields, size_t i, struct perf_line
 }
 
 /* How many fields the share of the time at `i` takes; perf gives it two decimals. */
-static size_t share_fields(const struct fields *fields, size_t i, bool strict)
+static inline size_t share_fields(const struct fields *fields, size_t i, bool strict)
 {
     size_t count = strict ? number_fields(fields, i) : is_number(field(fields, i));
     struct span text = joined(fields, i, i + count);
@@ -200,8 +202,10 @@ static bool has_unit(const struct fields *fields, size_t i)
 static enum perf_shape parse_from(const struct fields *fields, size_t i, struct perf_line *line)
 {
     i = take_label(fields, i, line);
+    /* A group of metrics has its run time where the unit would be. */
     if (i + 2 < fields->count && span_empty(field(fields, i)))
-        return SHAPE_METRIC;
+        return span_empty(field(fields, i + 1)) || share_fields(fields, i + 2, true) ? SHAPE_METRIC
+                                                                                     : SHAPE_OTHER;
     size_t count = value_fields(fields, i, &line->status);
     if (!count)
         return span_empty(line->scope) ? SHAPE_OTHER : SHAPE_BROKEN;

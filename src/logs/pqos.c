@@ -186,10 +186,13 @@ static int take_row(struct log *log, struct span line)
         !log->lines.whole || (table->separator ? count > 1 && take_time(log, first)
                                                : (size_t)(first.end - line.at) == table->edges[0]);
     int failure = ours ? LINE_TORN : LINE_FOREIGN;
-    if (count != table->count && (table->separator || count < 2 || !log->lines.whole ||
-                                  !place_by_edges(table, line, cells, count)))
+    if (count != table->count &&
+        (table->separator || count < 2 ||
+         (!log->lines.whole && span_length(line) < table->edges[table->count - 1]) ||
+         !place_by_edges(table, line, cells, count)))
         return failure;
-    if (!log->lines.whole && is_cut(cells[count - 1], table->roles[count - 1], !table->separator))
+    if (!log->lines.whole && count == table->count &&
+        is_cut(cells[count - 1], table->roles[count - 1], !table->separator))
         return LINE_TORN;
     for (size_t i = 0; i < table->count; i++)
         if (table->roles[i] >= 0)

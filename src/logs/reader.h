@@ -30,9 +30,10 @@ struct perf_state {
     struct map events, cgroups; /* hashes of the names so far */
     uint64_t doubted_until;     /* bare lines before this one are the program's */
     uint64_t trusted_until;     /* those before this one are perf's */
-    uint64_t skipped_before;    /* facts.skipped at the last counter */
-    char cgroup[256];           /* of the last counter of a layout that cannot show a cut */
-    bool shared;                /* the last counter had a share of the time */
+
+    char cgroup[256]; /* of the last counter of a layout that cannot show a cut */
+    bool scoped;      /* the last counter had a label */
+    bool shared;      /* the last counter had a share of the time */
     const char *clock_unit;
 };
 
@@ -77,7 +78,11 @@ struct log {
     uint32_t run;
     uint64_t run_readings, intervals; /* in this run */
     double time, seconds;             /* of the current interval */
-    bool totalled;                    /* this run has had a reading without a time */
+    bool after_torn, after_other; /* since the last reading: a torn line; that or a foreign one */
+    char stamp[32];               /* the last time as text */
+    size_t stamp_length;
+    double stamp_value;
+    bool totalled; /* this run has had a reading without a time */
 
     struct perf_state perf;
     struct table_state recording;
@@ -103,6 +108,12 @@ struct log_reading *log_draft(struct log *log);
 void log_commit(struct log *log, const char *format);
 /* A copy that lasts as long as the line's readings. */
 const char *log_keep(struct log *log, struct span text);
+/* The second half of a torn line can look whole, less its time or the time's first digits. */
+bool log_is_remainder(struct log *log, double time);
+/* The verdict on it: the tear is told of once. */
+int log_drop_remainder(struct log *log);
+/* numeral_plain() for a time, which mostly is that of the last line. */
+double log_time(struct log *log, struct span text);
 void log_begin_run(struct log *log);
 void log_set_value(struct log_reading *reading, const struct numeral *numeral);
 int log_fail_ambiguous(struct log *log, struct span number);

@@ -25,8 +25,8 @@ size_t cells_split(struct span line, char separator, char *scratch, struct span 
             cell.end = scratch;
             at = span_find_char((struct span){ at, line.end }, separator) ?: line.end;
         } else {
-            while (at < line.end && *at != separator)
-                at++;
+            if (at < line.end && *at != separator)
+                at = span_find_char((struct span){ at, line.end }, separator) ?: line.end;
             cell.end = at;
         }
         cells[count++] = cell;
@@ -38,7 +38,7 @@ size_t cells_split(struct span line, char separator, char *scratch, struct span 
 static bool take_status(struct span text, enum cgperf_status *status)
 {
     for (*status = CGPERF_OK; *status <= CGPERF_UNAVAILABLE; ++*status)
-        if (span_is_any_case(text, cgperf_status_name(*status)))
+        if (span_is(text, "ok") || span_is_any_case(text, cgperf_status_name(*status)))
             return true;
     return false;
 }
@@ -87,7 +87,9 @@ int recording_commit(struct log *log, const struct span *fields, char decimal, c
         return fail_memory();
     if (span_empty(fields[R_EVENT]) || !take_status(span_trim(fields[R_STATUS]), &reading->status))
         return LINE_TORN;
-    reading->time = optional_number(log, fields[R_TIME]);
+    reading->time = log->decimal ? log_time(log, fields[R_TIME]) : NAN;
+    if (isnan(reading->time))
+        reading->time = optional_number(log, fields[R_TIME]);
     reading->coverage = optional_number(log, fields[R_COVERAGE]);
     reading->seconds = optional_number(log, fields[R_SECONDS]);
     if (reading->time < 0 || reading->coverage < 0 || reading->coverage > 1 || reading->seconds < 0)
@@ -95,6 +97,8 @@ int recording_commit(struct log *log, const struct span *fields, char decimal, c
     reading->repeats = fmin(fmax(optional_number(log, fields[R_RUNS]), 0), 1e9);
     reading->spread = optional_number(log, fields[R_SPREAD]);
     if (reading->spread < 0)
+        return LINE_TORN;
+    if (log->after_other && log_is_remainder(log, reading->time))
         return LINE_TORN;
     if (fields[R_SECONDS].at && isnan(reading->seconds))
         reading->seconds = 0;
@@ -206,7 +210,8 @@ int recording_read(struct log *log, struct span line)
     /* `seconds` is written with nine decimals, so a cut in it shows. */
     struct span last = count ? cells[count - 1] : line;
     bool cut = !log->lines.whole && last.at == fields[R_SECONDS].at &&
-               timestamp_end(fields[R_TIME]) && !span_empty(last) && !timestamp_end(last);
+               timestamp_end(fields[R_TIME]) && (!span_empty(last) || log->seconds > 0) &&
+               !timestamp_end(last);
     if (count >= table->label && !cut && (count <= table->count || span_empty(last))) {
         int verdict = TRY(recording_commit(
             log, fields, table->separator == ',' && !log->decimal ? '.' : 0, "cgperf CSV"));

@@ -1,7 +1,9 @@
 /* A piece of a line. The readers work on these, so that trying a layout changes nothing. */
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 #include <strings.h>
 
@@ -75,8 +77,28 @@ static inline bool is_one_of(char c, const char *set)
     return c && strchr(set, c);
 }
 
+/* A big log is mostly digits, so they are taken eight at a time where there are that many. */
+#define EACH_BYTE(byte) (0x0101010101010101ULL * (unsigned char)(byte))
+
+static inline uint64_t eight_bytes(const char *at)
+{
+    uint64_t word;
+
+    memcpy(&word, at, sizeof word);
+    return le64toh(word);
+}
+
+static inline bool eight_digits(const char *at, const char *end)
+{
+    return end - at >= 8 &&
+           !(((eight_bytes(at) + EACH_BYTE(0x7f - '9')) | (eight_bytes(at) - EACH_BYTE('0'))) &
+             EACH_BYTE(0x80));
+}
+
 static inline const char *skip_digits(const char *at, const char *end)
 {
+    if (eight_digits(at, end))
+        at += 8;
     while (at < end && is_digit(*at))
         at++;
     return at;

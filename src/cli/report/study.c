@@ -22,6 +22,14 @@ void say_notes(struct log *log, bool end)
                 log_facts(log)->skipped, plural(log_facts(log)->skipped));
 }
 
+static bool has_spread(const struct digest *digest)
+{
+    for (size_t i = 0; i < digest->totals.frame.cells.count; i++)
+        if (digest->totals.frame.cells.at[i].spread > 0)
+            return true;
+    return false;
+}
+
 static void set_title(struct study *study, const struct log_facts *facts)
 {
     const struct digest *digest = &study->digest;
@@ -34,7 +42,7 @@ static void set_title(struct study *study, const struct log_facts *facts)
     else if (digest->runs > 1 || digest->repeats > 1)
         snprintf(length, sizeof length, "the mean of %s runs",
                  AMOUNT(digest->runs > 1 ? digest->runs : digest->repeats));
-    else if (seconds > 0 && digest->wall_clock < 0)
+    else if (has_spread(digest)) snprintf(length, sizeof length, "the mean of repeated runs"); else if (seconds > 0 && digest->wall_clock < 0)
         snprintf(length, sizeof length, "one run of %s s", AMOUNT(seconds));
     else
         snprintf(length, sizeof length, "one run");

@@ -1,0 +1,74 @@
+/* Any bytes through the readers, and on through all that `cgperf report` does with their frames. */
+#include <assert.h>
+#include <sys/mman.h>
+
+#include "analysis/compare.h"
+#include "analysis/neighbors.h"
+#include "analysis/remarks.h"
+#include "analysis/timeline.h"
+#include "logs/frames.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static int open_bytes(const uint8_t *data, size_t size, struct log **log)
+{
+    int fd = memfd_create("log", MFD_CLOEXEC);
+
+    if (fd < 0 || pwrite(fd, data, size, 0) != (ssize_t)size)
+        abort();
+    return log_open_fd(fd, "input", NULL, log);
+}
+
+static int check_readings(const uint8_t *data, size_t size)
+{
+    AUTO(log_close) struct log *log = NULL;
+    const struct log_reading *reading;
+    char *end;
+
+    TRY(open_bytes(data, size, &log));
+    while (TRY(log_next(log, &reading))) {
+        assert(*reading->event);
+        assert(!(reading->coverage < 0 || reading->coverage > 1));
+        assert(reading->seconds >= 0 && !isinf(reading->seconds) && !isinf(reading->time));
+        if (reading->status != CGPERF_OK)
+            continue;
+        double printed = parse_double(reading->digits, &end);
+        assert(*reading->digits && !*end);
+        assert(fabs(printed - reading->value) <= 1e-6 * (1 + fabs(printed)));
+    }
+    return 0;
+}
+
+static int feed(struct log *log, struct digest *digest)
+{
+    AUTO(log_frames_free) struct log_frames *frames = NULL;
+    AUTO(neighbors_free) struct neighbors *neighbors = NULL;
+    CLEAR(timeline_clear) struct timeline timeline = { 0 };
+    const struct cgperf_frame *frame;
+    const struct log_aside *asides;
+
+    TRY(log_frames_new(log, &frames));
+    TRY(neighbors_new(&(struct neighbors_options){ .keep_history = true }, &neighbors));
+    while (TRY(log_frames_next(frames, &frame))) {
+        TRY(digest_add(digest, frame));
+        for (size_t i = log_frames_asides(frames, &asides); i-- > 0;)
+            TRY(digest_check_claim(digest, frame, asides[i].row, asides[i].column, asides[i].claimed));
+        TRY(timeline_add(&timeline, digest, frame));
+        TRY(neighbors_feed(neighbors, frame, NULL));
+    }
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO(log_close) struct log *log = NULL;
+    CLEAR(digest_clear) struct digest digest = { 0 };
+    CLEAR(remarks_clear) struct remarks remarks = { 0 };
+    struct differences differences = { 0 };
+
+    if (!check_readings(data, size) && !open_bytes(data, size, &log) && !feed(log, &digest) &&
+        !remarks_explain(&remarks, &digest))
+        digests_compare(&digest, &digest, &differences);
+    free(differences.list.at);
+    return 0;
+}

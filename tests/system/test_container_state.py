@@ -2,7 +2,6 @@
 import hashlib
 import json
 import os
-import pwd
 import shutil
 
 import pytest
@@ -31,8 +30,9 @@ class Host:
 
     def __init__(self, cgroup, folder):
         self.cgroup, self.folder = cgroup, folder
-        for top in ("run", "var", "etc", "home"):
+        for top in ("run", "var", "etc"):
             (folder / top).mkdir()
+        shutil.copy(DRIVER, folder / "run/containers-driver")
         self.write("etc/passwd", "ann:x:1234:1234::/run/h[o]me:/bin/sh\n")
 
     def write(self, path, content):
@@ -43,8 +43,8 @@ class Host:
 
     def run(self, *names, before=(), **options):
         script = 'for top in run var etc; do mount -n --bind "$0/$top" "/$top"; done; exec "$@"'
-        return run("unshare", "--mount", "sh", "-ec", script, self.folder, *before, DRIVER, *names,
-                   **options)
+        return run("unshare", "--mount", "sh", "-ec", script, self.folder, *before,
+                   "/run/containers-driver", *names, **options)
 
     def find(self, *names):
         """The containers by their paths below the test's cgroup."""
@@ -253,9 +253,7 @@ def test_a_users_state_must_be_a_plain_file_of_that_user(host):
 def test_without_root_the_message_says_why_names_are_missing(host):
     host.cgroup.child(f"docker/{ID}")
     host.docker(ID, "web").parents[2].chmod(0o710)
-    shutil.copy(DRIVER, host.folder / "run")
-    nobody = ["sh", "-c", f"shift; exec setpriv --reuid={pwd.getpwnam('nobody').pw_uid} "
-              '--regid=65534 --clear-groups /run/containers "$@"', "sh"]
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
     assert "/var/lib/docker is for root" in host.run("web", before=nobody, status=1).stderr
     assert ID in host.run(ID[:12], before=nobody).stdout
 

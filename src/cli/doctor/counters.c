@@ -1,0 +1,145 @@
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/doctor/checks.h"
+#include "cli/doctor/known_loop.h"
+#include "count/probe.h"
+
+static bool in_virtual_machine(void)
+{
+    AUTO_FREE char *cpus = NULL;
+
+    return file_read(AT_FDCWD, "/proc/cpuinfo", 16 << 20, &cpus) > 0 && strstr(cpus, " hypervisor");
+}
+
+static void check_event(struct checkup *checkup, const char *check, struct trial trial,
+                        const char *gives, const char *fix)
+{
+    if (trial_run(&trial))
+        diagnose(checkup, check, VERDICT_OK, NULL, "%s", gives);
+    else
+        diagnose(checkup, check, VERDICT_MISSING, trial.denied ? rights_fix() : fix, "%s",
+                 trial.reason);
+}
+
+/* The largest group of general-purpose counters that really runs, or 0 if there is no telling. */
+static size_t counters_at_once(void)
+{
+    CLEAR(notes_clear) struct notes notes = { 0 };
+    AUTO(plan_free) struct plan *plan = NULL;
+    const struct event *events[MAX_GROUP];
+    size_t count = 0;
+
+    if (plan_new("branch-misses", &notes, &plan) < 0 || !plan->counters.count)
+        return 0;
+    for (; count < MAX_GROUP; count++) {
+        events[count] = &plan->counters.at[0].event;
+        if (!probe_group(plan, events, count + 1, true))
+            break;
+    }
+    return count;
+}
+
+static void explain_no_counters(struct checkup *checkup, const struct trial *trial)
+{
+    static const char check[] = "hardware counters";
+    CLEAR(pmus_clear) struct pmus pmus = { 0 };
+
+    if (pmus_read(&pmus) < 0 || pmus.cores)
+        diagnose(checkup, check, VERDICT_MISSING,
+                 trial->denied ? rights_fix()
+                 : trial->result.status == CGPERF_NOT_COUNTED
+                     ? "stop the tool that pins them; `sudo ls -l /proc/*/fd | grep -B9 "
+                       "perf_event` finds it"
+                     : NULL,
+                 "%s", trial->reason);
+    else if (in_virtual_machine())
+        diagnose(
+            checkup, check, VERDICT_MISSING,
+            "start the guest with `-cpu host,pmu=on` (QEMU), or pick an instance type that "
+            "has a PMU",
+            "this virtual machine has no PMU, so there is no IPC and there are no cache misses");
+    else
+        diagnose(checkup, check, VERDICT_MISSING,
+                 "`sudo dmesg | grep -iE 'pmu|performance events'` says why; a new CPU may need a "
+                 "newer kernel",
+                 "the kernel has found no PMU, so there is no IPC and there are no cache misses");
+}
+
+static bool check_hardware(struct checkup *checkup)
+{
+    struct trial trial = { "instructions", CGPERF_TARGET_THREADS };
+
+    if (!trial_run(&trial)) {
+        explain_no_counters(checkup, &trial);
+        return false;
+    }
+    size_t count = counters_at_once();
+    if (count)
+        diagnose(checkup, "hardware counters", VERDICT_OK, NULL,
+                 "%zu general-purpose counters are free; more events take turns", count);
+    else
+        diagnose(checkup, "hardware counters", VERDICT_WARNING, NULL,
+                 "instructions are counted, but branch misses get no counter");
+    return true;
+}
+
+static void check_known_loop(struct checkup *checkup)
+{
+#ifdef KNOWN_LOOP
+    struct trial trial = { "instructions:u", CGPERF_TARGET_THREADS, .work = known_loop_run };
+    char counted[NUMBER_SIZE], known[NUMBER_SIZE];
+
+    if (!trial_run(&trial)) {
+        diagnose(checkup, "known loop", VERDICT_MISSING, NULL, "%s", trial.reason);
+        return;
+    }
+    enum loop_count count = known_loop_judge(trial.result.value, cell_coverage(&trial.result));
+    diagnose(
+        checkup, "known loop", count == LOOP_RIGHT ? VERDICT_OK : VERDICT_WARNING,
+        count == LOOP_TOO_FEW && in_virtual_machine()
+            ? "on the hypervisor, stop other users of perf and run `sysctl kernel.nmi_watchdog=0`"
+            : NULL,
+        "counted %s instructions of %s%s", number_grouped(trial.result.value, 0, counted),
+        number_grouped(KNOWN_LOOP_INSTRUCTIONS, 0, known),
+        count == LOOP_TOO_FEW    ? ": too few, so something takes the counters away unseen; do "
+                                   "not trust hardware events"
+        : count == LOOP_TOO_MANY ? ": too many, so the counters are emulated or count other "
+                                   "work too"
+                                 : "");
+#else
+    diagnose(checkup, "known loop", VERDICT_MISSING, NULL,
+             "there is one for x86-64 and arm64 only");
+#endif
+}
+
+static void check_watchdog(struct checkup *checkup)
+{
+    int64_t on = 0;
+
+    file_read_number(AT_FDCWD, "/proc/sys/kernel/nmi_watchdog", &on);
+    if (on)
+        diagnose(checkup, "NMI watchdog", VERDICT_WARNING,
+                 "`sudo sysctl kernel.nmi_watchdog=0`, if you can do without lockup detection",
+                 "it holds one counter, so events take turns sooner; counts stay right");
+    else
+        diagnose(checkup, "NMI watchdog", VERDICT_OK, NULL, "it is off, and holds no counter");
+}
+
+void check_counters(struct checkup *checkup)
+{
+    check_event(checkup, "software events", (struct trial){ "task-clock", CGPERF_TARGET_THREADS },
+                "CPU time and faults are counted", NULL);
+    check_event(checkup, "tracepoints",
+                (struct trial){ "sched:sched_switch", CGPERF_TARGET_THREADS },
+                "they are counted, as in -e sched:sched_switch",
+                "`sudo mount -t tracefs none /sys/kernel/tracing`");
+    if (!check_hardware(checkup))
+        return;
+    check_known_loop(checkup);
+    check_watchdog(checkup);
+    check_event(checkup, "cache misses", (struct trial){ "cache-misses", CGPERF_TARGET_THREADS },
+                "last-level cache misses are counted", NULL);
+    check_event(checkup, "memory controllers",
+                (struct trial){ "memory-read-bytes", CGPERF_TARGET_CPUS },
+                "each socket's memory traffic is counted", NULL);
+}

@@ -1,0 +1,97 @@
+/* top for pipes: a table, or records, for each interval. */
+#include <math.h>
+
+#include "cli/cli.h"
+#include "cli/top/top.h"
+#include "output/records.h"
+
+enum { MAX_FIELDS = GAUGES + 6 };
+
+static const char *const roles[] = { "", "victim", "culprit", "victim,culprit" };
+
+/* A table has what the host measures. CSV and JSON have the same fields on every host. */
+static bool has_field(const struct top *top, enum gauge_id id)
+{
+    if (top->sink.format == CGPERF_FORMAT_TABLE)
+        return top->table.measured[id];
+    return id != GAUGE_PID && id != GAUGE_THREADS;
+}
+
+static size_t list_fields(const struct top *top, struct field fields[MAX_FIELDS])
+{
+    static const struct field first[] = {
+        { "time", true }, { "cgroup" }, { "container" }, { "image" }
+    };
+    size_t count = 0;
+
+    if (top->sink.format == CGPERF_FORMAT_TABLE)
+        fields[count++] = (struct field){ "NAME" };
+    else
+        for (; count < COUNT_OF(first); count++)
+            fields[count] = first[count];
+    for (size_t id = 0; id < GAUGES; id++)
+        if (has_field(top, id))
+            fields[count++] = (struct field){ gauges[id].key, true, gauges[id].title };
+    fields[count++] = (struct field){ "role", false, "ROLE" };
+    return count;
+}
+
+static int add_line(const struct top *top, struct records *records, const struct line *line)
+{
+    char numbers[GAUGES][NUMBER_SIZE], time[NUMBER_SIZE], name[BRANCHES_SIZE + PATH_MAX];
+    const struct entry *entry = line->entry;
+    const char *values[MAX_FIELDS] = { time, entry->path, entry->container, entry->image };
+    bool table = top->sink.format == CGPERF_FORMAT_TABLE;
+    size_t count = table ? 1 : 4;
+
+    number_put(time, top->table.time, 3);
+    if (table) {
+        size_t used = strlen(line_branches(line, false, name));
+        snprintf(name + used, sizeof name - used, "%s", line_name(line));
+        values[0] = name;
+    }
+    for (size_t id = 0; id < GAUGES; id++)
+        if (has_field(top, id))
+            values[count++] = table ? gauge_format(id, entry->values[id], numbers[id])
+                              : isnan(entry->values[id])
+                                  ? NULL
+                                  : number_exact(entry->values[id], numbers[id]);
+    values[count] = roles[entry->roles];
+    return records_add(records, values);
+}
+
+static int print_intervals(struct top *top)
+{
+    CLEAR(records_clear) struct records records = { 0 };
+    struct field fields[MAX_FIELDS];
+    struct sink *sink = &top->sink;
+
+    if (top_lacks_containers(top))
+        cli_say(NO_CONTAINERS);
+    for (;;) {
+        for (const char *note; (note = feed_note(&top->feed));)
+            cli_say("%s", note);
+        if (top_done(top))
+            return 0;
+        if (!TRY(feed_next(&top->feed, NULL, &top->table)))
+            continue;
+        TRY(top_arrange(top));
+        if (sink->format == CGPERF_FORMAT_TABLE)
+            fprintf(sink->file, "%s# %.1f s\n", records.file ? "\n" : "", top->table.time);
+        if (sink->format == CGPERF_FORMAT_TABLE || !records.file)
+            records_begin(&records, sink->file, sink->format, fields, list_fields(top, fields));
+        for (size_t i = 0; i < top->table.lines.count; i++)
+            TRY(add_line(top, &records, &top->table.lines.at[i]));
+        TRY(records_flush(&records));
+        TRY(sink_flush(sink));
+    }
+}
+
+int top_run_batch(struct top *top)
+{
+    TRY(sink_open(&top->sink, STDOUT_FILENO));
+    int error = print_intervals(top);
+    if (error < 0)
+        fclose(TAKE(top->sink.file));
+    return error ?: sink_close(&top->sink);
+}

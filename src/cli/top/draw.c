@@ -1,0 +1,285 @@
+/* Draws the table, with as many columns as fit. */
+#include <math.h>
+
+#include "cli/top/screen.h"
+#include "cli/top/terminal.h"
+
+enum { HEAD_LINES = 3, MAX_DETAIL_LINES = 3, MARK_WIDTH = 2 };
+enum { MIN_NAME = 12, GOOD_NAME = 24, MIN_HISTORY = 7, GOOD_HISTORY = 20, MIN_IMAGE = 12 };
+
+/* A history whose peak is lower is drawn against this, so that noise does not look like load. */
+#define MIN_PEAK 0.05
+
+/* Widths leave out the space before a column; 0 hides it. */
+struct columns {
+    int name, history, image;
+    int gauges[GAUGES];
+};
+
+static int take(int *room, int wanted)
+{
+    int given = MAX(MIN(*room, wanted), 0);
+
+    *room -= given;
+    return given;
+}
+
+/* All of a column, with its space, or nothing. */
+static int take_column(int *room, int width)
+{
+    return *room > width ? take(room, width + 1) - 1 : 0;
+}
+
+static void take_gauges(const struct pane *pane, struct columns *columns, int *room, bool extra)
+{
+    for (size_t id = 0; id < GAUGES; id++)
+        if (pane->table->measured[id] && gauges[id].extra == extra && !columns->gauges[id])
+            columns->gauges[id] = take_column(room, gauges[id].width);
+}
+
+/* Hands out the line's width, to the most important first. */
+static struct columns lay_out(const struct pane *pane, size_t end)
+{
+    int room = COLS - 1 - MARK_WIDTH, name = MIN_NAME, image = 0, sort = pane->view->sort;
+    struct columns columns = { .name = take(&room, MIN_NAME) };
+
+    for (size_t i = pane->first; i < end; i++) {
+        const struct line *line = &pane->table->lines.at[i];
+        name = MAX(name, 2 * (int)line->depth + terminal_width(line_name(line)));
+        image = MAX(image, terminal_width(or_empty(line->entry->image)));
+    }
+    if (sort != BY_NAME && pane->table->measured[sort])
+        columns.gauges[sort] = take_column(&room, gauges[sort].width);
+    take_gauges(pane, &columns, &room, false);
+    columns.history = take_column(&room, MIN_HISTORY);
+    columns.name += take(&room, GOOD_NAME - columns.name);
+    take_gauges(pane, &columns, &room, true);
+    columns.name += take(&room, name - columns.name);
+    if (columns.history)
+        columns.history += take(&room, GOOD_HISTORY - columns.history);
+    if (image && (columns.image = take_column(&room, MIN_IMAGE)))
+        columns.image += take(&room, image - columns.image);
+    if (columns.history)
+        columns.history += take(&room, HISTORY - columns.history);
+    return columns;
+}
+
+static void put_right(const char *text, int width)
+{
+    char padded[2 * NUMBER_SIZE];
+
+    snprintf(padded, sizeof padded, "%*s", width + 1, text);
+    terminal_put(padded, width + 1, false);
+}
+
+static void put_left(const char *text, int width)
+{
+    if (width) {
+        terminal_put("", 1, false);
+        terminal_put(text, width, true);
+    }
+}
+
+static void draw_titles(const struct pane *pane, const struct columns *columns)
+{
+    move(HEAD_LINES - 1, 0);
+    terminal_look(LOOK_HEADER);
+    terminal_put("", MARK_WIDTH, false);
+    terminal_look(pane->view->sort == BY_NAME ? LOOK_SORTED : LOOK_HEADER);
+    terminal_put("NAME", columns->name, false);
+    for (int id = 0; id < GAUGES; id++) {
+        terminal_look(pane->view->sort == id ? LOOK_SORTED : LOOK_HEADER);
+        if (columns->gauges[id])
+            put_right(gauges[id].title, columns->gauges[id]);
+    }
+    terminal_look(LOOK_HEADER);
+    put_left("HISTORY", columns->history);
+    put_left("IMAGE", columns->image);
+    terminal_put("", COLS, false);
+}
+
+static const char *sparkline(const struct entry *entry, int width, char text[3 * HISTORY + 1])
+{
+    static const char *const bars[2][8] = { { "_", ".", ",", "-", "=", "+", "*", "#" },
+                                            { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" } };
+    size_t count = MIN((size_t)width, entry->samples), first = entry->samples - count;
+    char *end = text + sprintf(text, "%*s", width - (int)count, "");
+    double peak = MIN_PEAK;
+
+    for (size_t i = first; i < entry->samples; i++)
+        peak = fmax(peak, entry->history[i % HISTORY]);
+    for (size_t i = first; i < entry->samples; i++) {
+        double value = entry->history[i % HISTORY];
+        end = stpcpy(end, value >= 0 ? bars[terminal_has_unicode()][lrint(7 * value / peak)] : " ");
+    }
+    return text;
+}
+
+static enum look look_of(const struct entry *entry)
+{
+    return entry->roles & ROLE_CULPRIT ? LOOK_CULPRIT : entry->roles ? LOOK_VICTIM : LOOK_PLAIN;
+}
+
+static void draw_gauge(const struct entry *entry, enum gauge_id id, int width)
+{
+    char text[1 + NUMBER_SIZE] = "~";
+    const char *value = gauge_format(id, entry->values[id], text + 1);
+
+    /* The sign takes the place of the space before the column if it must. */
+    put_right(id == GAUGE_OCCUPANCY && entry->warming ? text : value, width);
+}
+
+static void draw_line(const struct line *line, const struct columns *columns, bool selected)
+{
+    static const char *const marks[] = { "", "V", "C", "VC" };
+    const struct entry *entry = line->entry;
+    char text[BRANCHES_SIZE];
+    int indent = MIN(2 * (int)line->depth, columns->name * 2 / 3);
+
+    terminal_look(selected ? LOOK_SELECTED : look_of(entry));
+    terminal_put(marks[entry->roles], MARK_WIDTH, false);
+    terminal_look(selected ? LOOK_SELECTED : LOOK_FAINT);
+    terminal_put(line_branches(line, terminal_has_unicode(), text), indent, true);
+    terminal_look(selected ? LOOK_SELECTED : look_of(entry));
+    terminal_put(line_name(line), columns->name - indent, true);
+    for (size_t id = 0; id < GAUGES; id++) {
+        terminal_look(selected ? LOOK_SELECTED : entry->values[id] > 0 ? LOOK_PLAIN : LOOK_FAINT);
+        if (columns->gauges[id])
+            draw_gauge(entry, id, columns->gauges[id]);
+    }
+    /* Reversed bars would read upside down. */
+    terminal_look(LOOK_HISTORY);
+    put_left(sparkline(entry, columns->history, text), columns->history);
+    terminal_look(LOOK_FAINT);
+    put_left(or_empty(entry->image), columns->image);
+}
+
+static void draw_summary(const struct screen *screen)
+{
+    const struct top *top = screen->top;
+    const struct pane *pane = screen->pane;
+    bool inside = pane == &screen->inside, containers = pane->view->only_containers;
+    size_t count =
+        containers && !*pane->view->filter ? pane->table->containers : pane->table->lines.count;
+    char text[256];
+
+    move(0, 0);
+    terminal_say(LOOK_STRONG, "cgperf top  ");
+    if (screen->paused)
+        terminal_say(LOOK_VICTIM, "PAUSED  ");
+    if (inside) {
+        terminal_put(screen->opened, MIN(terminal_width(screen->opened), COLS / 3), true);
+        terminal_say(LOOK_PLAIN, ": ");
+    }
+    snprintf(text, sizeof text, "%zu %s%s by %s%s", count,
+             inside                                ? "process"
+             : containers                          ? "container"
+             : targets_have_cgroups(&top->targets) ? "cgroup"
+                                                   : "target",
+             count == 1 ? ""
+             : inside   ? "es"
+                        : "s",
+             pane->view->sort == BY_NAME ? "name" : gauges[pane->view->sort].title,
+             pane->view->reverse ? ", reversed" : "");
+    terminal_say(LOOK_PLAIN, pane->table->frames ? text : "measuring");
+    snprintf(text, sizeof text, "  %.2f CPUs busy", pane->table->cpus);
+    terminal_say(LOOK_PLAIN, pane->table->frames > inside ? text : "");
+    snprintf(text, sizeof text, "  %s, every %g s", inside ? "/proc" : feed_source(&top->feed),
+             top->feed.interval_ms / 1e3);
+    terminal_say(LOOK_FAINT, text);
+}
+
+static void draw_notice(const struct screen *screen)
+{
+    const struct table *table = &screen->top->table;
+    const char *lacking = !table->entries.count || screen->top->feed.files ? NULL
+                          : !table->measured[GAUGE_IPC] ? "no hardware counters here; ? says why"
+                          : !table->measured[GAUGE_OCCUPANCY]
+                              ? "no cache monitoring here; ? says why"
+                              : NULL;
+
+    move(1, 0);
+    if (top_lacks_containers(screen->top))
+        terminal_say(LOOK_NOTE, "no containers, so all cgroups; ");
+    if (lacking || screen->note_count)
+        terminal_say(LOOK_FAINT, lacking ?: screen->notes[screen->note_count - 1]);
+}
+
+static void draw_keys(const struct screen *screen)
+{
+    bool inside = screen->pane == &screen->inside;
+    const char *filter = screen->pane->view->filter;
+    const char *const keys[][2] = {
+        { "?", "help" },
+        { "q", "quit" },
+        { inside ? "Esc" : "Enter", inside ? "back" : "processes" },
+        { "<>", "sort" },
+        { "/", "filter" },
+        { "t", inside                     ? NULL
+               : screen->pane->view->tree ? "flat"
+                                          : "tree" },
+        { "c", inside || screen->top->listing == LIST_NAMED ? NULL
+               : screen->pane->view->only_containers        ? "cgroups"
+                                                            : "containers" },
+        { "p", screen->paused ? "go on" : "pause" },
+    };
+
+    move(LINES - 1, 0);
+    if (screen->typing || *filter) {
+        terminal_say(LOOK_KEY, "filter: ");
+        terminal_say(LOOK_STRONG, filter);
+        terminal_say(LOOK_SELECTED, screen->typing ? " " : "");
+        terminal_say(LOOK_FAINT,
+                     screen->typing ? "  Enter keeps it, Esc clears it" : "  Esc clears it");
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (!keys[i][1])
+            continue;
+        terminal_say(LOOK_PLAIN, i ? "  " : "");
+        terminal_say(LOOK_KEY, keys[i][0]);
+        terminal_say(LOOK_PLAIN, " ");
+        terminal_say(LOOK_PLAIN, keys[i][1]);
+    }
+}
+
+/* About the selected row, above the keys. Returns the lines that it took. */
+static int draw_detail(const struct entry *entry)
+{
+    if (!entry || LINES < HEAD_LINES + MAX_DETAIL_LINES + 4)
+        return 0;
+    if (!entry->finding) {
+        move(LINES - 2, 0);
+        terminal_look(LOOK_FAINT);
+        terminal_put(or_empty(entry->path), COLS, true);
+        return 1;
+    }
+    int lines = terminal_wrap(-1, MAX_DETAIL_LINES, entry->finding);
+    terminal_look(LOOK_NOTE);
+    return terminal_wrap(LINES - 1 - lines, lines, entry->finding);
+}
+
+void screen_draw(struct screen *screen)
+{
+    struct pane *pane = screen->pane;
+    const struct line *lines = pane->table->lines.at;
+    size_t count = pane->table->lines.count;
+
+    draw_summary(screen);
+    if (LINES < HEAD_LINES + 2)
+        return;
+    draw_notice(screen);
+    draw_keys(screen);
+    screen->page = LINES - HEAD_LINES - 1 - draw_detail(count ? lines[pane->cursor].entry : NULL);
+    pane->first = MIN(MIN(pane->first, pane->cursor), count - MIN(count, screen->page));
+    if (pane->cursor >= pane->first + screen->page)
+        pane->first = pane->cursor + 1 - screen->page;
+
+    size_t end = MIN(count, pane->first + screen->page);
+    struct columns columns = lay_out(pane, end);
+    draw_titles(pane, &columns);
+    for (size_t i = pane->first; i < end; i++) {
+        move(HEAD_LINES + i - pane->first, 0);
+        draw_line(&lines[i], &columns, i == pane->cursor);
+    }
+}

@@ -1,0 +1,41 @@
+/* The terminal under ncurses: taking it, giving it back, and putting untrusted text on it. */
+#pragma once
+
+#define NCURSES_NOMACROS
+#include <curses.h>
+
+enum look {
+    LOOK_PLAIN,
+    LOOK_STRONG,
+    LOOK_FAINT,
+    LOOK_HEADER,
+    LOOK_SORTED,
+    LOOK_SELECTED,
+    LOOK_KEY,
+    LOOK_NOTE,
+    LOOK_HISTORY,
+    LOOK_VICTIM,
+    LOOK_CULPRIT,
+    LOOKS,
+};
+
+/* From here to terminal_close(), even a fatal signal leaves the terminal as it was found. */
+int terminal_open(void);
+void terminal_close(void);
+
+bool terminal_has_unicode(void);
+void terminal_look(enum look look);
+
+/* The columns that a text takes. */
+int terminal_width(const char *text);
+
+/* Writes at the cursor, in exactly `width` columns, as far as the line goes. A text that is too
+ * long loses its middle if `keep_end`, else its end. */
+void terminal_put(const char *text, int width, bool keep_end);
+
+/* Writes at the cursor, as far as the line goes. */
+void terminal_say(enum look look, const char *text);
+
+/* Writes a text over at most `lines` lines from `y`, broken between words. Returns how many it
+ * takes; with a negative `y` it only counts. */
+int terminal_wrap(int y, int lines, const char *text);

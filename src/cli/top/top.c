@@ -1,0 +1,109 @@
+/* cgperf top: a live table of containers. */
+#include "cli/top/top.h"
+
+#include "cli/cli.h"
+
+enum { OPTION_FILTER = 0x2000, OPTION_TREE, OPTION_REVERSE };
+enum { MIN_INTERVAL_MS = 10, MAX_INTERVAL_MS = 86400000 };
+
+static const struct argp_option options[] = {
+    { "interval", 'I', "MS", 0, "Refresh every MS milliseconds (1000; 3000 without root)" },
+    { "interval-count", 'n', "N", 0, "End after N intervals" },
+    { "batch", 'b', NULL, 0, "Print each interval's table; the default without a terminal" },
+    { "sort", 's', "COLUMN", 0, "Sort by name, cpu (the default), ipc, misses, faults, ..." },
+    { "reverse", OPTION_REVERSE, NULL, 0, "Reverse the order" },
+    { "filter", OPTION_FILTER, "TEXT", 0, "Only rows with TEXT in their name, image or path" },
+    { "tree", OPTION_TREE, NULL, 0, "Show each row below its parent cgroup" },
+    { 0 },
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct top *top = state->input;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &top->targets;
+        state->child_inputs[1] = &top->sink;
+        break;
+    case 'I':
+        cli_check_usage(parse_integer(argument, "interval in milliseconds", MIN_INTERVAL_MS,
+                                      MAX_INTERVAL_MS, &top->interval_ms));
+        break;
+    case 'n':
+        cli_check_usage(parse_integer(argument, "count", 1, UINT32_MAX, &top->intervals));
+        break;
+    case 'b':
+        top->batch = true;
+        break;
+    case 's':
+        cli_check_usage(gauge_parse(argument, &top->view.sort));
+        break;
+    case OPTION_REVERSE:
+        top->view.reverse = true;
+        break;
+    case OPTION_FILTER:
+        if (snprintf(top->view.filter, FILTER_SIZE, "%s", argument) >= FILTER_SIZE)
+            cli_usage_error("the filter is longer than %d bytes", FILTER_SIZE - 1);
+        break;
+    case OPTION_TREE:
+        top->view.tree = true;
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static const struct argp argp = {
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "[-- COMMAND]",
+    .children = (const struct argp_child[]){ { &targets_argp, 0, "Targets:", 1 },
+                                             { &sink_argp, 0, "Batch output:", 2 },
+                                             { 0 } },
+    .doc =
+        "A live table of every container: CPU, IPC, cache, memory bandwidth, and who slows whom. "
+        "It shows what the host and your rights allow. Press ? for the keys.\v"
+        "Examples:\n"
+        "  sudo cgperf top\n"
+        "  cgperf top --all-cgroups --tree\n"
+        "  sudo cgperf top --batch -n 1 --sort misses | head\n"
+        "  sudo cgperf top --format csv -I 5000 -o top.csv",
+};
+
+int top_arrange(struct top *top)
+{
+    if (top->listing == LIST_CONTAINERS || top->listing == LIST_CGROUPS)
+        top->view.only_containers = top->listing == LIST_CONTAINERS;
+    else if (top->listing == LIST_AUTO && top->table.frames)
+        top->view.only_containers = top->table.containers;
+    else if (top->listing == LIST_AUTO && !top->feed.all_cgroups)
+        top->view.only_containers = feed_cgroup_count(&top->feed);
+    if (top->listing != LIST_NAMED)
+        TRY(feed_widen(&top->feed, !top->view.only_containers || top->view.tree));
+    return table_arrange(&top->table, &top->view);
+}
+
+static int top_main(int argc, char **argv)
+{
+    struct top top = { .view.sort = GAUGE_CPU };
+
+    cli_parse(&argp, argc, argv, &top);
+    top.batch |= top.sink.format_given || top.sink.path || !isatty(STDIN_FILENO) ||
+                 !isatty(STDOUT_FILENO) || !strcmp(getenv("TERM") ?: "dumb", "dumb");
+    /* -C and COMMAND only say where and how long. */
+    if (!top.targets.requests.count && !top.targets.all_cpus) {
+        top.listing = LIST_AUTO;
+        targets_add(&top.targets, CGPERF_TARGET_ALL_CONTAINERS, NULL);
+    }
+
+    int error = feed_open(&top.feed, &top.targets, top.interval_ms)
+                    ?: top_arrange(&top) ?: (top.batch ? top_run_batch : top_run_screen)(&top);
+    int status = feed_close(&top.feed, error);
+    table_clear(&top.table);
+    targets_clear(&top.targets);
+    return status;
+}
+
+COMMAND(20, "top", "Show a live table of containers", top_main);

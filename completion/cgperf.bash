@@ -14,7 +14,7 @@ _cgperf_offer() {
 }
 
 _cgperf_containers() {
-  "$program" top --batch --format json --duration 1ms 2>/dev/null </dev/null |
+  "$program" stat --all-containers -e task-clock --format json --duration 1ms 2>/dev/null </dev/null |
     sed -n 's/.*"container":"\([^"\\]*\)".*/\1/p'
 }
 
@@ -36,14 +36,14 @@ _cgperf_value() {
     --engine:*) _cgperf_offer <<<$'auto\nbpf\nkernel' ;;
     --format:*) _cgperf_offer <<<$'table\ncsv\njson' ;;
     --pid:*) _pids ;;
-    *:FILE | *:DIR) _filedir ;;
+    *:FILE | *:DIR | *:PAGE) _filedir ;;
   esac
 }
 
 _cgperf() {
   # shellcheck disable=SC2034 # _init_completion fills them all
   local cur prev words cword split replaced=$2 program=${1/#\~\//$HOME/} help line i
-  local option='^ +((-[[:alnum:]]),? ?)?(--[[:alnum:]-]+)?(\[?[= ]?([A-Z][^ ]*))?' options=()
+  local option='^ +((-[[:alnum:]]),? ?)?(--[[:alnum:]_-]+)?(\[?=([^ ]+))?' options=()
   _init_completion -s -n : || return
 
   if ((cword == 1)) || [[ ${words[1]} == help ]]; then

@@ -51,16 +51,16 @@ exports[] = {
 };
 
 struct labelled {
-    const struct account *account;
+    const struct registry_entry *entry;
     struct piece labels;
 };
 
 struct writer {
     struct exposition *page;
-    const struct ledger *ledger;
+    const struct registry *registry;
     const struct cgperf_frame *frame;
-    ARRAY(struct labelled) accounts;
-    size_t domains; /* the most that an account has */
+    ARRAY(struct labelled) entries;
+    size_t domains; /* the most that an entry has */
 };
 
 static bool belongs(const struct export *export, const struct column *column)
@@ -112,9 +112,9 @@ static void write_column(struct writer *writer, const struct export *export, siz
     const struct column *column = &writer->frame->columns.at[index];
     struct piece own = own_labels(writer->page, export, column, domain);
 
-    for (size_t i = 0; i < writer->accounts.count; i++) {
-        const struct labelled *at = &writer->accounts.at[i];
-        const struct cell *cell = account_cell(writer->ledger, at->account, domain, index);
+    for (size_t i = 0; i < writer->entries.count; i++) {
+        const struct labelled *at = &writer->entries.at[i];
+        const struct cell *cell = registry_cell(writer->registry, at->entry, domain, index);
 
         /* The ratio of a starved counter is known, and is what tells why the count is missing. */
         if (cell && (cell_ok(cell) || (export->content == PERF_COVERAGE && !cell->absent &&
@@ -144,12 +144,12 @@ static void write_containers(struct writer *writer)
     static const struct family info = { "cgperf_container_info", "gauge",
                                         "Always 1: join on id for a container's pod." };
 
-    for (size_t i = 0; i < writer->accounts.count; i++) {
-        const struct labelled *at = &writer->accounts.at[i];
+    for (size_t i = 0; i < writer->entries.count; i++) {
+        const struct labelled *at = &writer->entries.at[i];
 
-        if (at->account->pod_labels)
+        if (at->entry->pod_labels)
             exposition_add(writer->page, &info, at->labels,
-                           exposition_keep(writer->page, at->account->pod_labels), 1);
+                           exposition_keep(writer->page, at->entry->pod_labels), 1);
     }
 }
 
@@ -166,13 +166,13 @@ static void write_gaps(struct writer *writer)
 
         if (frame->columns.at[column].kind == COLUMN_METRIC || repeats(frame, column))
             continue;
-        for (size_t i = 0; i < writer->ledger->live_count && i < writer->accounts.count; i++) {
+        for (size_t i = 0; i < writer->registry->live_count && i < writer->entries.count; i++) {
             enum cgperf_status worst = CGPERF_OK;
             const struct cell *cell;
 
             for (int domain = ALL_DOMAINS;
                  (cell =
-                      account_cell(writer->ledger, writer->accounts.at[i].account, domain, column));
+                      registry_cell(writer->registry, writer->entries.at[i].entry, domain, column));
                  domain++)
                 worst = cell->absent ? worst : MAX(worst, cell->status);
             counts[worst]++;
@@ -186,29 +186,29 @@ static void write_gaps(struct writer *writer)
     }
 }
 
-static int list_accounts(struct writer *writer, const struct accounts *accounts)
+static int list_entries(struct writer *writer, const struct registry_entries *entries)
 {
-    for (const struct account *at = TAILQ_FIRST(accounts); at; at = TAILQ_NEXT(at, link)) {
-        TRY(ARRAY_PUSH(writer->accounts,
+    for (const struct registry_entry *at = TAILQ_FIRST(entries); at; at = TAILQ_NEXT(at, link)) {
+        TRY(ARRAY_PUSH(writer->entries,
                        (struct labelled){ at, exposition_keep(writer->page, at->labels) }));
         if (at->cells.count)
-            writer->domains = MAX(writer->domains, at->cells.count / writer->ledger->width - 1);
+            writer->domains = MAX(writer->domains, at->cells.count / writer->registry->width - 1);
     }
     return 0;
 }
 
 static void writer_clear(struct writer *writer)
 {
-    free(writer->accounts.at);
+    free(writer->entries.at);
 }
 
-int prometheus_write(struct exposition *page, const struct ledger *ledger,
+int prometheus_write(struct exposition *page, const struct registry *registry,
                      const struct cgperf_frame *frame)
 {
-    CLEAR(writer_clear) struct writer writer = { page, ledger, frame };
+    CLEAR(writer_clear) struct writer writer = { page, registry, frame };
 
-    TRY(list_accounts(&writer, &ledger->live));
-    TRY(list_accounts(&writer, &ledger->finished));
+    TRY(list_entries(&writer, &registry->live));
+    TRY(list_entries(&writer, &registry->finished));
     for (size_t i = 0; i < COUNT_OF(exports); i++)
         write_export(&writer, &exports[i]);
     write_containers(&writer);

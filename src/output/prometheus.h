@@ -1,9 +1,9 @@
-/* A ledger as Prometheus metrics, under cAdvisor's names where it has one. */
+/* A registry as Prometheus metrics, under cAdvisor's names where it has one. */
 #pragma once
 
 #include "output/exposition.h"
-#include "output/ledger.h"
+#include "output/registry.h"
 
-/* `frame` is the last that the ledger took in. */
-int prometheus_write(struct exposition *page, const struct ledger *ledger,
+/* `frame` is the last that the registry took in. */
+int prometheus_write(struct exposition *page, const struct registry *registry,
                      const struct cgperf_frame *frame);

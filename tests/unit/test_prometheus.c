@@ -11,17 +11,17 @@
 enum { CYCLES_AT, TRAFFIC_AT, HELD_AT };
 
 static struct cgperf_frame frame;
-static struct ledger ledger;
+static struct registry registry;
 static char text[1 << 16];
 
 static int begin(void **state)
 {
     static const char *const events[] = { "cycles", "mbm-total", "llc-occupancy" };
-    struct ledger_options options = { .max_accounts = 8, .keep_seconds = 10 };
+    struct registry_options options = { .max_entries = 8, .keep_seconds = 10 };
 
     (void)state;
     assert_ok(cpuset_parse("0,8", &options.domains));
-    ledger_init(&ledger, &options);
+    registry_init(&registry, &options);
     for (size_t i = 0; i < COUNT_OF(events); i++) {
         struct column column = column_of_event(events[i], "");
         assert_ok(frame_add_column(&frame, &column));
@@ -32,7 +32,7 @@ static int begin(void **state)
 static int end(void **state)
 {
     (void)state;
-    ledger_clear(&ledger);
+    registry_clear(&registry);
     frame_clear(&frame);
     return 0;
 }
@@ -53,8 +53,8 @@ static void publish(void)
     size_t used = 0;
 
     frame.time += frame.seconds = 2;
-    assert_ok(ledger_add(&ledger, &frame));
-    assert_ok(prometheus_write(&page, &ledger, &frame));
+    assert_ok(registry_add(&registry, &frame));
+    assert_ok(prometheus_write(&page, &registry, &frame));
     assert_true(page.size < sizeof text);
     for (size_t got; (got = exposition_read(&page, &mark, text + used, 7));)
         used += got;
@@ -167,10 +167,10 @@ static void TEST(the_bound_holds_and_a_path_that_stays_never_falls)
                 add_row((struct row){ targets[i] = ++next, .path = "/a" })[CYCLES_AT].status = 0;
         }
         publish();
-        assert_true(ledger.by_path.count <= 8 && ledger.by_target.count <= 8);
+        assert_true(registry.by_path.count <= 8 && registry.by_target.count <= 8);
         assert_near(value(CYCLES), counted, 0);
     }
-    assert_true(ledger.evicted && ledger.missed);
+    assert_true(registry.evicted && registry.missed);
 }
 
 int main(void)

@@ -37,7 +37,7 @@ static void put_cost(struct exposition *page)
 }
 
 void own_metrics_write(struct exposition *page, const struct cgperf_monitor *monitor,
-                       const struct ledger *ledger, struct http *http)
+                       const struct registry *registry, struct http *http)
 {
     static const char *const engines[] = { "", "bpf", "kernel" };
     static const char *const reasons[REFUSALS] = { "connections", "rate", "slow", "invalid" };
@@ -47,13 +47,13 @@ void own_metrics_write(struct exposition *page, const struct cgperf_monitor *mon
                           cgperf_version()),
                    NO_LABELS, 1);
     put_cost(page);
-    put(page, &intervals, NULL, NULL, ledger->frames);
-    put(page, &targets, "state", "live", ledger->live_count);
-    put(page, &targets, "state", "finished", ledger->by_path.count - ledger->live_count);
-    put(page, &targets, "state", "over-limit", ledger->over_limit);
-    put(page, &limit, NULL, NULL, ledger->options.max_accounts);
-    put(page, &dropped, "reason", "over-limit", ledger->missed);
-    put(page, &dropped, "reason", "evicted", ledger->evicted);
+    put(page, &intervals, NULL, NULL, registry->frames);
+    put(page, &targets, "state", "live", registry->live_count);
+    put(page, &targets, "state", "finished", registry->by_path.count - registry->live_count);
+    put(page, &targets, "state", "over-limit", registry->over_limit);
+    put(page, &limit, NULL, NULL, registry->options.max_entries);
+    put(page, &dropped, "reason", "over-limit", registry->missed);
+    put(page, &dropped, "reason", "evicted", registry->evicted);
     for (enum refusal reason = 0; reason < REFUSALS; reason++)
         put(page, &refused, "reason", reasons[reason], http_refused(http, reason));
 }

@@ -4,7 +4,7 @@
 #include <cgperf/monitor.h>
 
 #include "cli/serve/http.h"
-#include "output/ledger.h"
+#include "output/registry.h"
 
 void own_metrics_write(struct exposition *page, const struct cgperf_monitor *monitor,
-                       const struct ledger *ledger, struct http *http);
+                       const struct registry *registry, struct http *http);

@@ -29,7 +29,7 @@ struct settings {
 struct exporter {
     const struct settings *settings;
     struct watch watch;
-    struct ledger ledger;
+    struct registry registry;
     struct neighbors *neighbors;
     struct http *http;
     size_t text_size, pieces; /* the room to give the next page */
@@ -112,13 +112,13 @@ static int publish(struct exporter *exporter, const struct cgperf_frame *frame)
     CLEAR(exposition_clear) struct exposition page = { 0 };
     uint64_t fresh_ms = STALE_INTERVALS * exporter->settings->interval_ms + STALE_SECONDS * 1000ULL;
 
-    TRY(ledger_add(&exporter->ledger, frame));
+    TRY(registry_add(&exporter->registry, frame));
     /* A page is much like the last, and growing it step by step would copy it many times. */
     TRY(ARRAY_RESERVE(page.text, exporter->text_size));
     TRY(ARRAY_RESERVE(page.pieces, exporter->pieces));
-    TRY(prometheus_write(&page, &exporter->ledger, frame));
+    TRY(prometheus_write(&page, &exporter->registry, frame));
     TRY(findings_write(&page, exporter->neighbors));
-    own_metrics_write(&page, exporter->watch.monitor, &exporter->ledger, exporter->http);
+    own_metrics_write(&page, exporter->watch.monitor, &exporter->registry, exporter->http);
     TRY(page.error);
     exporter->text_size = page.text.count * 9 / 8;
     exporter->pieces = page.pieces.count * 9 / 8;
@@ -144,7 +144,7 @@ static int run_exporter(struct exporter *exporter)
     cli_say("serving http://%s/metrics", http_address(exporter->http));
 
     /* When the last named target has gone, its final counts are yet to be scraped. */
-    while (!watch->run.over && (!watch->finished || exporter->ledger.by_path.count)) {
+    while (!watch->run.over && (!watch->finished || exporter->registry.by_path.count)) {
         TRY(watch_next(watch, NULL, 0, &frame));
         if (!frame)
             continue;
@@ -156,17 +156,17 @@ static int run_exporter(struct exporter *exporter)
 
 static int serve(const struct settings *settings)
 {
-    struct ledger_options limits = { settings->max_targets,
-                                     (double)settings->keep_ns / NS_PER_SECOND };
+    struct registry_options limits = { settings->max_targets,
+                                       (double)settings->keep_ns / NS_PER_SECOND };
     struct exporter exporter = { .settings = settings };
     int error = find_domains(&limits.domains);
 
     if (error < 0 || (error = http_open(&exporter.http, settings->address)) < 0)
         return cli_failed(error);
-    ledger_init(&exporter.ledger, &limits);
+    registry_init(&exporter.registry, &limits);
     error = run_exporter(&exporter);
     http_close(exporter.http);
-    ledger_clear(&exporter.ledger);
+    registry_clear(&exporter.registry);
     neighbors_free(exporter.neighbors);
     return watch_close(&exporter.watch, error);
 }

@@ -1,4 +1,4 @@
-/* What an exporter remembers from frame to frame: an account of totals for each cgroup's path.
+/* What an exporter remembers from frame to frame: an entry of totals for each cgroup's path.
  * Unlike frame/totals.h it forgets, so that it can run for ever. */
 #pragma once
 
@@ -10,53 +10,54 @@
 
 enum { ALL_DOMAINS = -1 };
 
-/* A cgroup that takes the path of a finished one goes on with its account: to Prometheus they are
+/* A cgroup that takes the path of a finished one goes on with its entry: to Prometheus they are
  * one series, and that must not fall. All the targets that are no cgroup share the path "". */
-struct account {
-    TAILQ_ENTRY(account) link;
+struct registry_entry {
+    TAILQ_ENTRY(registry_entry) link;
     char *container, *image, *pod, *pod_namespace;
     char *labels, *pod_labels; /* formatted; `pod_labels` only for a container */
     unsigned targets;          /* those that are not gone */
     uint64_t frame;            /* the last that had a row for it */
     double finished_at;
-    ARRAY(struct cell) cells; /* see account_cell() */
+    ARRAY(struct cell) cells; /* see registry_cell() */
     char path[];
 };
 
-TAILQ_HEAD(accounts, account);
+TAILQ_HEAD(registry_entries, registry_entry);
 
-struct ledger_options {
-    size_t max_accounts;
+struct registry_options {
+    size_t max_entries;
     double keep_seconds;   /* after a cgroup's end */
     struct cpuset domains; /* the ids of the host's L3 domains */
 };
 
-struct ledger {
-    struct ledger_options options;
+struct registry {
+    struct registry_options options;
     struct map by_path, by_target;
-    struct accounts live, finished; /* the oldest first */
+    struct registry_entries live, finished; /* the oldest first */
     size_t live_count, width;
     uint64_t frames;
     ARRAY(struct cell) sums;
 
     size_t over_limit; /* targets of the last frame that found no room */
     uint64_t missed;   /* those that ended so */
-    uint64_t evicted;  /* finished accounts that made room before their time */
+    uint64_t evicted;  /* finished entries that made room before their time */
 };
 
-void ledger_init(struct ledger *ledger, const struct ledger_options *options);
-void ledger_clear(struct ledger *ledger);
+void registry_init(struct registry *registry, const struct registry_options *options);
+void registry_clear(struct registry *registry);
 
 /* The frames are one monitor's, split by L3 domain or not at all. */
-int ledger_add(struct ledger *ledger, const struct cgperf_frame *frame);
+int registry_add(struct registry *registry, const struct cgperf_frame *frame);
 
 /* Counts are totals, rates have become totals of bytes, and levels and metrics are the last
  * interval's. A cell is ok only if that interval measured it. resctrl's events are kept by the
  * position of their domain, where it is known; all else is under ALL_DOMAINS. NULL past the end. */
-static inline struct cell *account_cell(const struct ledger *ledger, const struct account *account,
-                                        int domain, size_t column)
+static inline struct cell *registry_cell(const struct registry *registry,
+                                         const struct registry_entry *entry, int domain,
+                                         size_t column)
 {
-    size_t index = (domain + 1) * ledger->width + column;
+    size_t index = (domain + 1) * registry->width + column;
 
-    return index < account->cells.count ? &account->cells.at[index] : NULL;
+    return index < entry->cells.count ? &entry->cells.at[index] : NULL;
 }

@@ -69,10 +69,12 @@ static int add_metric(struct digest *digest, const struct metric *metric, size_t
         if (other->variant == measure.variant &&
             (other->metric == metric || !other->derived || metric->estimate))
             return 0;
-        if (!shown || other->variant >> 2 == measure.variant >> 2) shown = strlen(above->name);
+        if (!shown || other->variant >> 2 == measure.variant >> 2)
+            shown = strlen(above->name);
     }
     /* "ipc (cpu_atom)", or the whole event where that does not tell it from another. */
-if (shown) { snprintf(name, sizeof name, "%s (%.*s)", metric->name, (int)shown, above->name);
+    if (shown) {
+        snprintf(name, sizeof name, "%s (%.*s)", metric->name, (int)shown, above->name);
         measure.name = name;
         TRY(frame_keep(sum, &measure.name));
     }
@@ -333,7 +335,8 @@ const char *row_label(const struct row *row, char text[LABEL_SIZE])
 
     snprintf(text, LABEL_SIZE, "%.400s%s%.100s",
              name
-                 ?: row->scope ? "" : "all",
+                 ?: row->scope ? ""
+                               : "all",
              name && row->scope ? " " : "", or_empty(row->scope));
     return text;
 }

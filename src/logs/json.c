@@ -82,7 +82,7 @@ static int take_perf(struct log *log, json_object *object)
     if (span_empty(line.value) || span_empty(line.event))
         return span_empty(line.value) ? LINE_TAKEN : LINE_TORN;
     status_end(line.value, &line.status);
-    line.mark = span_find_char(line.value, ',') ? ',' : '.';
+    line.mark = ANY_MARK;
     line.unit = member(object, "unit");
     /* Every count has six decimals here. */
     if (span_length(line.value) > 7 && !is_digit(line.value.end[-7]) &&

@@ -1,5 +1,7 @@
 #include "logs/lines.h"
 
+#include <sys/mman.h>
+
 #include "base/array.h"
 #include "base/error.h"
 #include "logs/log.h"
@@ -9,14 +11,18 @@ enum { CHUNK = 128 * 1024, CAPACITY = 8 * 1024 * 1024 };
 
 int lines_open(struct lines *lines, int fd, const char *name)
 {
-    *lines = (struct lines){ .fd = fd, .name = name, .buffer = malloc(CAPACITY) };
+    char *buffer = mmap(NULL, CAPACITY, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    *lines =
+        (struct lines){ .fd = fd, .name = name, .buffer = buffer == MAP_FAILED ? NULL : buffer };
     return lines->buffer ? 0 : fail_memory();
 }
 
 void lines_close(struct lines *lines)
 {
     close_cleanup(&lines->fd);
-    free(TAKE(lines->buffer));
+    if (lines->buffer)
+        munmap(TAKE(lines->buffer), CAPACITY);
 }
 
 /* Appends to the buffer, and moves nothing: the current line stays where it is. */
@@ -38,6 +44,7 @@ static bool fill(struct lines *lines)
     for (ssize_t i = 0; lines->only_returns && i < got; i++)
         if (at[i] == '\r')
             at[i] = '\n';
+    lines->escapes |= memchr(at, '\033', got) != NULL;
     lines->end += got;
     return true;
 }

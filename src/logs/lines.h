@@ -12,6 +12,8 @@ struct lines {
     size_t start, end;
     int error;
     bool ended, only_returns;
+    bool escapes; /* a terminal's have been seen */
+
     uint64_t number; /* of the current line, from 1 */
     bool whole;      /* it has its newline */
     bool too_long;   /* it was above LOG_LINE_LIMIT, and is given as empty */

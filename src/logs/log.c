@@ -283,7 +283,7 @@ static int offer(struct log *log, struct span line)
         json_read, pqos_xml_read, recording_read, pqos_read, perf_read,
     };
     int verdict = LINE_FOREIGN;
-    bool plain = !span_find_char(line, '\033');
+    bool plain = !log->lines.escapes || !span_find_char(line, '\033');
 
     if (log->read && (plain || log->read == recording_read)) {
         verdict = TRY(log->read(log, line));

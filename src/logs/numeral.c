@@ -52,7 +52,7 @@ static const char *find_fraction(struct span text, char decimal, struct numeral 
             bool doubtful = !grouping && can_group && digits == 3;
             if (!doubtful)
                 numeral->mark = *at;
-            if (!doubtful || *at == decimal)
+            if (!doubtful || *at == decimal || decimal == ANY_MARK)
                 return group == 3 ? at : NULL;
             numeral->ambiguous = !decimal;
             return text.end;

@@ -15,6 +15,9 @@ struct numeral {
 /* The end of the digits and separators that start at `at`. */
 const char *numeral_end(const char *at, const char *end);
 
+/* As `decimal`, for a format that never groups digits. */
+enum { ANY_MARK = '*' };
+
 /* False unless all of `text` is a number. `decimal` settles an ambiguous one, and may be 0. */
 bool numeral_parse(struct span text, char decimal, struct numeral *numeral);
 

@@ -273,8 +273,7 @@ static int take_csv(struct log *log, struct perf_line *line, const char *separat
     perf->in_block = perf->ended = false;
     if (separator != perf->separator)
         snprintf(perf->separator, sizeof perf->separator, "%s", separator);
-    /* CSV never groups digits, so a mark is the decimal one. */
-    line->mark = span_find_char(line->value, ',') ? ',' : '.';
+    line->mark = ANY_MARK;
     return take(log, line, "perf stat CSV");
 }
 

@@ -129,11 +129,14 @@ static size_t take_tail(const struct fields *fields, size_t first, bool strict,
                         struct perf_line *line)
 {
     for (size_t i = first, count; i + 1 < fields->count; i++) {
-        if (!span_digits(field(fields, i)) || !(count = share_fields(fields, i + 1, strict)))
+        if (!span_digits(field(fields, i)))
+            continue;
+        bool whole = span_is(field(fields, i + 1), "100.00");
+        if (!(count = whole ? 1 : share_fields(fields, i + 1, strict)))
             continue;
         size_t metric = i + 1 + count;
         line->running = numeral_plain(field(fields, i));
-        line->coverage = numeral_plain(joined(fields, i + 1, metric)) / 100;
+        line->coverage = whole ? 1 : numeral_plain(joined(fields, i + 1, metric)) / 100;
         line->annotated = true;
         struct span meaning = joined(fields, metric + 1, fields->count);
         if (span_starts(meaning, "of all"))

@@ -48,12 +48,12 @@ static inline bool span_is_any_case(struct span span, const char *text)
 
 static inline const char *span_find(struct span span, const char *text)
 {
-    return span_empty(span) ? NULL : memmem(span.at, span_length(span), text, strlen(text));
+    return span.at ? memmem(span.at, span_length(span), text, strlen(text)) : NULL;
 }
 
 static inline const char *span_find_char(struct span span, char wanted)
 {
-    return span_empty(span) ? NULL : memchr(span.at, wanted, span_length(span));
+    return span.at ? memchr(span.at, wanted, span_length(span)) : NULL;
 }
 
 /* <ctype.h> would follow the locale. */

@@ -52,7 +52,8 @@ static int feed(struct log *log, struct digest *digest)
     while (TRY(log_frames_next(frames, &frame))) {
         TRY(digest_add(digest, frame));
         for (size_t i = log_frames_asides(frames, &asides); i-- > 0;)
-            TRY(digest_check_claim(digest, frame, asides[i].row, asides[i].column, asides[i].claimed));
+            TRY(digest_check_claim(digest, frame, asides[i].row, asides[i].column,
+                                   asides[i].claimed));
         TRY(timeline_add(&timeline, digest, frame));
         TRY(neighbors_feed(neighbors, frame, NULL));
     }

@@ -3,7 +3,8 @@
 
 const COLOURS = ["#2f7ed8", "#e8710a", "#1a9850", "#d6336c", "#8e5bd0", "#0ea5b7", "#a67c00", "#7a8694"];
 const BOX = { width: 400, height: 170, left: 46, right: 10, top: 10, bottom: 22 };
-const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const short = (value) => compact.format(value).replace("B", "G");
 const colour = (rank) => COLOURS[rank % COLOURS.length];
 
 function add(parent, tag, attributes = {}, text = "") {
@@ -29,7 +30,7 @@ function drawAxes(svg, times, highest) {
   const y = (value) => BOX.top + (1 - value / (steps * step)) * (BOX.height - BOX.top - BOX.bottom);
   for (let i = 0; i <= steps; i++) {
     add(svg, "line", { x1: BOX.left, x2: BOX.width - BOX.right, y1: y(i * step), y2: y(i * step) });
-    add(svg, "text", { x: BOX.left - 6, y: y(i * step) + 4, "text-anchor": "end" }, short.format(i * step));
+    add(svg, "text", { x: BOX.left - 6, y: y(i * step) + 4, "text-anchor": "end" }, short(i * step));
   }
   for (let i = 0, time; i < 6 && (time = (Math.ceil(first / tick) + i) * tick) <= first + span; i++) {
     const anchor = x(time) > BOX.width - 25 ? "end" : "middle";
@@ -49,7 +50,7 @@ function followPointer(figure, svg, x, times, lines) {
     cursor.setAttribute("visibility", "visible");
     tip.replaceChildren(`${times[nearest]} s`);
     for (const line of lines.filter((one) => one.values[nearest] !== null).slice(0, 12))
-      add(tip, "div", { style: `color:${line.colour}` }, `${line.name}: ${short.format(line.values[nearest])}`);
+      add(tip, "div", { style: `color:${line.colour}` }, `${line.name}: ${short(line.values[nearest])}`);
     tip.style.cssText = at > BOX.width / 2 ? "left:60px" : "right:14px";
     tip.hidden = false;
   };

@@ -42,7 +42,9 @@ static void set_title(struct study *study, const struct log_facts *facts)
     else if (digest->runs > 1 || digest->repeats > 1)
         snprintf(length, sizeof length, "the mean of %s runs",
                  AMOUNT(digest->runs > 1 ? digest->runs : digest->repeats));
-    else if (has_spread(digest)) snprintf(length, sizeof length, "the mean of repeated runs"); else if (seconds > 0 && digest->wall_clock < 0)
+    else if (has_spread(digest))
+        snprintf(length, sizeof length, "the mean of repeated runs");
+    else if (seconds > 0 && digest->wall_clock < 0)
         snprintf(length, sizeof length, "one run of %s s", AMOUNT(seconds));
     else
         snprintf(length, sizeof length, "one run");

@@ -1,0 +1,79 @@
+cgperf-report(1)
+
+# NAME
+
+cgperf-report - read, explain, compare and plot logs of cgperf, perf or pqos
+
+# SYNOPSIS
+
+*cgperf report* [_OPTION_...] [_FILE_...]
+
+*cgperf report --compare* [_OPTION_...] _A_ _B_
+
+# DESCRIPTION
+
+Reads what *perf stat* has written since Linux 2.6.39 (text, CSV with any
+separator, JSON, in any locale), the text, CSV and XML of *pqos*, and cgperf's
+own CSV and JSON. Without a _FILE_, or with *-*, it reads standard input.
+
+By default it computes the metrics of each target and interval from the counts,
+shows their totals, and explains them in words. It points out ratios that the
+log has wrong, heavy multiplexing, uneven and outlying intervals, events left
+system-wide in a run with cgroups, and noisy neighbours. A summary is never
+added to the intervals that it repeats.
+
+Other output between the lines is skipped and counted. A torn line is left out
+and reported with its number. A line above 65,536 bytes is skipped. Memory does
+not grow with the length of the file.
+
+# OPTIONS
+
+*--format* table|csv|json
+	*csv* and *json* convert the logs to one row a reading, with the columns
+	of *cgperf-stat*(1) and the log's own values, names and units. A row
+	without a time is a total. With *--compare* or *--intervals* they give
+	that table instead.
+
+*-o*, *--output* _FILE_
+	Write to _FILE_.
+
+*--intervals*
+	List the metrics of every target and interval, however many there are.
+
+*--compare*
+	Show the change of each event and metric from _A_ to _B_. Where both have
+	repeats or intervals, also its standard error, and whether the change is
+	more than noise (Welch's test at 5%).
+
+*--html* _PAGE_
+	Write one page that works offline, with the findings, plots over time and
+	a sortable table. It may go with *--compare*.
+
+*--decimal* point|comma
+	The decimal mark, for a log whose numbers (399.288) do not show it.
+
+*-x*, *--separator* _SEP_
+	The separator that *perf stat -x* had. Only a log without run times and
+	with an unusual separator needs it.
+
+*-h*, *--help*
+	Show the options.
+
+# EXIT STATUS
+
+0, even if lines were skipped or torn; 1 if a file cannot be read, has no
+counters or has ambiguous numbers; 2 for a usage error.
+
+# EXAMPLES
+
+```
+cgperf report perf.log
+perf stat -a -I 1000 sleep 10 2>&1 | cgperf report --format csv
+cgperf report --compare before.csv after.csv
+cgperf report --html report.html run.csv
+```
+
+# SEE ALSO
+
+*cgperf*(1), *cgperf-stat*(1), *cgperf-neighbors*(1), *cgperf-sample*(1),
+*perf-stat*(1), *pqos*(8)

@@ -20,7 +20,7 @@ class Terminal:
         self.tmux("kill-server", status=None)
 
     def start(self, *command):
-        """Runs a command. When it ends, the shell prints its status and whether stty has changed."""
+        """Runs a command. When it ends, the shell prints its status and if stty is as it was."""
         script = self.socket.with_suffix(".sh")
         script.write_text(f"""ulimit -c 0; trap : INT QUIT; before=$(stty -g)
             sh -c 'echo $$ >{self.socket}.pid; exec "$@"' sh {shlex.join(map(str, command))}

@@ -45,7 +45,7 @@ def test_without_root_it_names_the_capabilities(unprivileged):
 
 @pytest.mark.root
 def test_the_capabilities_that_it_names_are_enough(unprivileged):
-    rights = "+perfmon,+bpf,+dac_read_search"
+    rights = "+perfmon,+bpf"
     found = doctor(*unprivileged[:-1], f"--inh-caps={rights}", f"--ambient-caps={rights}",
                    unprivileged[-1])
     for check in ("own processes", "whole host", "bpf engine", "run-queue wait", "kernel engine"):

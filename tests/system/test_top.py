@@ -177,7 +177,7 @@ def test_containers_cgroups_and_processes(terminal, cgroup, unprivileged, root):
         terminal.press("/", name, "Enter", "Enter")
         screen = terminal.wait_for(lambda screen: re.search(r"yes +\d+ +[1-9]", screen))
         pids = (web.dir / "cgroup.procs").read_text().split()
-        assert sorted(line.split()[1] for line in screen.splitlines()[3:3 + len(pids)]) == sorted(pids)
+        assert {line.split()[1] for line in screen.splitlines()[3:3 + len(pids)]} == set(pids)
         terminal.press("Escape")
         terminal.wait_for("filter: " + name)
         terminal.press("C-?", "c", "/", cgroup.name, "Enter")
@@ -205,7 +205,7 @@ def test_victims_and_culprits_are_marked(terminal, cgroup, spawn):
                *["spin=2", "sleep=4"] * 5000)
     spawn.work(cgroup.child("hog").join, f"cpu={CPUS[0]}", "say", "threads=8", "busy=40000")
     terminal.start(CGPERF, "top", "--for-each-cgroup", f"^{cgroup}/", "-I", "500")
-    screen = terminal.wait_for(lambda screen: re.search(r"^C .*/hog .*\nV .*/victim ", screen, re.M))
+    screen = terminal.wait_for(re.compile(r"^C .*/hog .*\nV .*/victim ", re.M).search)
     assert "/victim" in "".join(screen.splitlines()[-4:])
 
 

@@ -130,7 +130,7 @@ static void check_containers(struct checkup *checkup, struct selection *selectio
     }
     if (unnamed)
         diagnose(checkup, "containers", VERDICT_WARNING,
-                 denied ? rights_fix()
+                 denied ? "run with `sudo`"
                         : "name them by ID, or mount that state where `man cgperf-containers` says",
                  "%zu found, %zu without a name: %s", selection->count, unnamed, trouble);
     else

@@ -12,12 +12,12 @@ static bool in_virtual_machine(void)
 }
 
 static void check_event(struct checkup *checkup, const char *check, struct trial trial,
-                        const char *gives, const char *fix)
+                        const char *gives)
 {
     if (trial_run(&trial))
         diagnose(checkup, check, VERDICT_OK, NULL, "%s", gives);
     else
-        diagnose(checkup, check, VERDICT_MISSING, trial.denied ? rights_fix() : fix, "%s",
+        diagnose(checkup, check, VERDICT_MISSING, trial.denied ? rights_fix() : NULL, "%s",
                  trial.reason);
 }
 
@@ -125,21 +125,32 @@ static void check_watchdog(struct checkup *checkup)
         diagnose(checkup, "NMI watchdog", VERDICT_OK, NULL, "it is off, and holds no counter");
 }
 
+/* CAP_PERFMON does not open tracefs, where their numbers are. */
+static void check_tracepoints(struct checkup *checkup)
+{
+    struct trial trial = { "sched:sched_switch", CGPERF_TARGET_THREADS };
+
+    if (trial_run(&trial))
+        diagnose(checkup, "tracepoints", VERDICT_OK, NULL, "they are counted, as in -e %s",
+                 trial.events);
+    else
+        diagnose(checkup, "tracepoints", VERDICT_MISSING,
+                 geteuid() ? "run with `sudo`" : "`mount -t tracefs none /sys/kernel/tracing`",
+                 "%s", trial.reason);
+}
+
 void check_counters(struct checkup *checkup)
 {
     check_event(checkup, "software events", (struct trial){ "task-clock", CGPERF_TARGET_THREADS },
-                "CPU time and faults are counted", NULL);
-    check_event(checkup, "tracepoints",
-                (struct trial){ "sched:sched_switch", CGPERF_TARGET_THREADS },
-                "they are counted, as in -e sched:sched_switch",
-                "`sudo mount -t tracefs none /sys/kernel/tracing`");
+                "CPU time and faults are counted");
+    check_tracepoints(checkup);
     if (!check_hardware(checkup))
         return;
     check_known_loop(checkup);
     check_watchdog(checkup);
     check_event(checkup, "cache misses", (struct trial){ "cache-misses", CGPERF_TARGET_THREADS },
-                "last-level cache misses are counted", NULL);
+                "last-level cache misses are counted");
     check_event(checkup, "memory controllers",
                 (struct trial){ "memory-read-bytes", CGPERF_TARGET_CPUS },
-                "each socket's memory traffic is counted", NULL);
+                "each socket's memory traffic is counted");
 }

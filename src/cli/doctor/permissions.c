@@ -12,9 +12,10 @@ enum { USUAL_CGROUPS = 100, USUAL_EVENTS = 8 };
 const char *rights_fix(void)
 {
     /* Where root is refused, a container's profile has taken the rights away. */
-    return geteuid() ? "run with `sudo`, or once: `sudo setcap "
-                       "cap_perfmon,cap_bpf,cap_dac_read_search=ep \"$(command -v cgperf)\"`"
-                     : "start cgperf's container with `--cap-add PERFMON --cap-add BPF`";
+    if (!geteuid())
+        return "start cgperf's container with `--cap-add PERFMON --cap-add BPF`";
+    return "run with `sudo`; or, for everyone who may run the file: "
+           "`sudo setcap cap_perfmon,cap_bpf=ep \"$(command -v cgperf)\"`";
 }
 
 static void check_own_processes(struct checkup *checkup)

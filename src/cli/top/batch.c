@@ -7,7 +7,7 @@
 
 enum { MAX_FIELDS = GAUGES + 6 };
 
-static const char *const roles[] = { "", "victim", "culprit", "victim,culprit" };
+static const char *const roles[] = { "", "victim", "culprit" };
 
 /* A table has what the host measures. CSV and JSON have the same fields on every host. */
 static bool has_field(const struct top *top, enum gauge_id id)
@@ -56,7 +56,7 @@ static int add_line(const struct top *top, struct records *records, const struct
                               : isnan(entry->values[id])
                                   ? NULL
                                   : number_exact(entry->values[id], numbers[id]);
-    values[count] = roles[entry->roles];
+    values[count] = roles[entry->role];
     return records_add(records, values);
 }
 
@@ -67,7 +67,7 @@ static int print_intervals(struct top *top)
     struct sink *sink = &top->sink;
 
     if (top_lacks_containers(top))
-        cli_say(NO_CONTAINERS);
+        cli_say("no container is running, so these are all the cgroups");
     for (;;) {
         for (const char *note; (note = feed_note(&top->feed));)
             cli_say("%s", note);

@@ -117,7 +117,7 @@ static const char *sparkline(const struct entry *entry, int width, char text[3 *
 
 static enum look look_of(const struct entry *entry)
 {
-    return entry->roles & ROLE_CULPRIT ? LOOK_CULPRIT : entry->roles ? LOOK_VICTIM : LOOK_PLAIN;
+    return entry->role == ROLE_CULPRIT ? LOOK_CULPRIT : entry->role ? LOOK_VICTIM : LOOK_PLAIN;
 }
 
 static void draw_gauge(const struct entry *entry, enum gauge_id id, int width)
@@ -131,13 +131,13 @@ static void draw_gauge(const struct entry *entry, enum gauge_id id, int width)
 
 static void draw_line(const struct line *line, const struct columns *columns, bool selected)
 {
-    static const char *const marks[] = { "", "V", "C", "VC" };
+    static const char *const marks[] = { "", "V", "C" };
     const struct entry *entry = line->entry;
     char text[BRANCHES_SIZE];
     int indent = MIN(2 * (int)line->depth, columns->name * 2 / 3);
 
     terminal_look(selected ? LOOK_SELECTED : look_of(entry));
-    terminal_put(marks[entry->roles], MARK_WIDTH, false);
+    terminal_put(marks[entry->role], MARK_WIDTH, false);
     terminal_look(selected ? LOOK_SELECTED : LOOK_FAINT);
     terminal_put(line_branches(line, terminal_has_unicode(), text), indent, true);
     terminal_look(selected ? LOOK_SELECTED : look_of(entry));
@@ -189,20 +189,26 @@ static void draw_summary(const struct screen *screen)
     terminal_say(LOOK_FAINT, text);
 }
 
-static void draw_notice(const struct screen *screen)
+/* The notes of the start say at length what the host lacks; a later one is news. */
+static const char *notice_of(const struct screen *screen)
 {
     const struct table *table = &screen->top->table;
-    const char *lacking = !table->entries.count || screen->top->feed.files ? NULL
-                          : !table->measured[GAUGE_IPC] ? "no hardware counters here; ? says why"
-                          : !table->measured[GAUGE_OCCUPANCY]
-                              ? "no cache monitoring here; ? says why"
-                              : NULL;
 
+    if (table->entries.count && !screen->top->feed.files && !screen->news) {
+        if (!table->measured[GAUGE_IPC])
+            return "no hardware counters here; ? says why";
+        if (!table->measured[GAUGE_OCCUPANCY])
+            return "no cache monitoring here; ? says why";
+    }
+    return screen->note_count ? screen->notes[screen->note_count - 1] : "";
+}
+
+static void draw_notice(const struct screen *screen)
+{
     move(1, 0);
     if (top_lacks_containers(screen->top))
-        terminal_say(LOOK_NOTE, "no containers, so all cgroups; ");
-    if (lacking || screen->note_count)
-        terminal_say(LOOK_FAINT, lacking ?: screen->notes[screen->note_count - 1]);
+        terminal_say(LOOK_NOTE, "no containers, so all cgroups  ");
+    terminal_say(LOOK_FAINT, notice_of(screen));
 }
 
 static void draw_keys(const struct screen *screen)

@@ -11,6 +11,7 @@ static void take_notes(struct screen *screen)
         if (screen->note_count == MAX_NOTES)
             free(screen->notes[--screen->note_count]);
         screen->notes[screen->note_count] = strdup(note);
+        screen->news = screen->top->table.frames > 1;
         screen->note_count += screen->notes[screen->note_count] != NULL;
     }
 }

@@ -26,6 +26,7 @@ struct screen {
 
     char *notes[MAX_NOTES];
     size_t note_count;
+    bool news;   /* a note has come since the start */
     size_t page; /* lines of the table that fit */
     int help_first;
     bool paused, help, typing, quit;

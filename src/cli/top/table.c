@@ -50,7 +50,7 @@ static int entry_of(struct table *table, const struct row *row, struct entry **f
     entry->target = row->target;
     entry->parent = row->parent;
     entry->seen = table->frames;
-    entry->roles = 0;
+    entry->role = ROLE_NONE;
     free(TAKE(entry->finding));
     TRY(set_text(&entry->path, row->path));
     TRY(set_text(&entry->container, row->container));
@@ -115,10 +115,10 @@ int table_mark(struct table *table, uint64_t target, enum role role, const char 
 {
     struct entry *entry = map_get(&table->entries, target);
 
-    if (!entry)
+    if (!entry || entry->role)
         return 0;
-    entry->roles |= role;
-    return entry->finding ? 0 : set_text(&entry->finding, sentence);
+    entry->role = role;
+    return set_text(&entry->finding, sentence);
 }
 
 /* Names rise and figures fall; what has no figure comes last either way. */

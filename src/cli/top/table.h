@@ -6,7 +6,7 @@
 
 enum { HISTORY = 64, FILTER_SIZE = 128 };
 
-enum role { ROLE_VICTIM = 1, ROLE_CULPRIT = 2 };
+enum role { ROLE_NONE, ROLE_VICTIM, ROLE_CULPRIT };
 
 struct entry {
     uint64_t target, parent;
@@ -16,8 +16,8 @@ struct entry {
     bool warming;                   /* the occupancy is still rising */
     float history[HISTORY];         /* of GAUGE_CPU: a ring, written `samples` times */
     size_t samples;
-    unsigned roles;
-    char *finding; /* the worst that it is part of, as a sentence, or NULL */
+    char *finding;  /* the worst that it is part of, as a sentence, or NULL */
+    enum role role; /* in that finding */
     unsigned seen;
 
     /* While it is arranged. */
@@ -52,7 +52,7 @@ struct table {
 int table_update(struct table *table, const struct cgperf_frame *frame);
 void table_clear(struct table *table);
 
-/* Until the next update. The first sentence for a target stays. */
+/* Until the next update. A target keeps its first mark. */
 int table_mark(struct table *table, uint64_t target, enum role role, const char *sentence);
 
 /* Fills `lines`. */

@@ -48,7 +48,7 @@ static void restore_signals(void)
 static void on_fatal_signal(int number)
 {
     restore_signals();
-    endwin();
+    endwin(); /* NOLINT(bugprone-signal-handler) */
     raise(number);
 }
 
@@ -107,8 +107,7 @@ static void widen(const char *untrusted, struct wide_text *wide)
 
     for (wide->count = wide->width = 0; *text && wide->count < MAX_CHARACTERS; wide->count++) {
         wchar_t *character = &wide->at[wide->count];
-        int length = *text > 0 && *text < 0x7f ? (*character = *text, 1)
-                                               : mbtowc(character, text, MB_CUR_MAX);
+        int length = mbtowc(character, text, MB_CUR_MAX);
 
         if (length <= 0 || wcwidth(*character) < 0)
             *character = L'?';

@@ -37,7 +37,5 @@ static inline bool top_lacks_containers(const struct top *top)
     return top->listing == LIST_AUTO && !top->view.only_containers;
 }
 
-#define NO_CONTAINERS "no container is running, so these are all the cgroups"
-
 int top_run_batch(struct top *top);
 int top_run_screen(struct top *top);

@@ -98,7 +98,14 @@ static void review_verdicts(const struct neighbors *neighbors, struct series *vi
         /* A gap in the counts neither bears a verdict out nor clears the culprit. */
         verdict->holds = !gap && victim->slowed && level >= least;
         verdict->lapsed = verdict->holds ? 0 : verdict->lapsed + (gap ? 0.25 : 1);
-        if (verdict->lapsed <= GRACE)
+        bool no_better = own->cpi > 0.25 * verdict->calm_cpi + 0.75 * verdict->hurt_cpi;
+        if (!gap)
+            verdict->refuted = level < least && no_better ? verdict->refuted + 1 : 0;
+        if (verdict->refuted == GRACE && victim->verdict_count == 1) {
+            struct finding finding = finding_between(
+                victim->party, culprit->party, verdict->resource, verdict->since, neighbors->time);
+            history_retract(neighbors->history, &finding);
+        } else if (verdict->lapsed <= GRACE)
             victim->verdicts[kept++] = *verdict;
     }
     victim->verdict_count = kept;
@@ -122,16 +129,19 @@ static bool accuse(const struct neighbors *neighbors, struct series *victim)
 {
     struct verdict best = { 0 }, verdict;
     struct sample best_calm = { 0 }, calm;
+    double second = 0;
 
     for (size_t i = 0; i < neighbors->loud.count; i++) {
         const struct series *suspect = neighbors->loud.at[i];
 
         if (is_neighbor(victim, suspect) && !is_named(victim, suspect) &&
             (suspect_explains(neighbors, victim, suspect, WINDOW, &verdict, &calm) ||
-             suspect_explains(neighbors, victim, suspect, HISTORY, &verdict, &calm)) &&
-            verdict.correlation > best.correlation) {
-            best = verdict;
-            best_calm = calm;
+             suspect_explains(neighbors, victim, suspect, HISTORY, &verdict, &calm))) {
+            second = fmax(second, fmin(verdict.correlation, best.correlation));
+            if (verdict.correlation > best.correlation) {
+                best = verdict;
+                best_calm = calm;
+            }
         }
     }
     if (!best.culprit)
@@ -141,6 +151,8 @@ static bool accuse(const struct neighbors *neighbors, struct series *victim)
         best_calm.cpi > victim->baseline.cpi * (1 + 2 * series_margin(victim)))
         victim->baseline = best_calm;
     best.holds = true;
+    if (1 - second < 2 * (1 - best.correlation))
+        best.doubt = DOUBT_TIED;
     victim->verdicts[victim->verdict_count++] = best;
     return true;
 }
@@ -170,7 +182,9 @@ static struct finding describe(const struct neighbors *neighbors, const struct s
                                              verdict->since, neighbors->time);
     struct evidence *evidence = &finding.evidence;
 
-    finding.confidence = domain->is_l3 ? CONFIDENCE_LIKELY : CONFIDENCE_SUSPECTED;
+    finding.confidence =
+        domain->is_l3 && !verdict->doubt ? CONFIDENCE_LIKELY : CONFIDENCE_SUSPECTED;
+    evidence->doubt = verdict->doubt;
     evidence->shares_l3 = domain->is_l3;
     memcpy(evidence->domain, domain->name, sizeof evidence->domain);
     evidence->correlation = verdict->correlation;

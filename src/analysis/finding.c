@@ -132,6 +132,10 @@ static void append_cache(char *text, const struct finding *finding)
     append(text, *evidence->domain ? " (%s)." : "%s.", evidence->domain);
     if (evidence->from_start)
         append(text, " This is a suspicion: both were running from the start.");
+    if (evidence->doubt == DOUBT_NOT_EVICTED)
+        append(text, " The victim holds as much cache as before, and may have changed by itself.");
+    if (evidence->doubt == DOUBT_TIED)
+        append(text, " Another's traffic rose at the same time, and may explain it alone.");
     if (!evidence->shares_l3)
         append(text, " It is not known whether they share an L3 cache.");
     append_counters(text, evidence);

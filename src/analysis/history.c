@@ -8,6 +8,7 @@ struct episode {
     struct finding typical;
     double impacts; /* the sum over `frames` */
     size_t frames;
+    bool retracted;
 };
 
 struct finding_history {
@@ -59,6 +60,10 @@ int history_add(struct finding_history **made, const struct finding *finding)
         &history->episodes.at[MAP_TO_INDEX(map_get(&history->by_key, finding_key(finding)))];
     struct finding *typical = &episode->typical;
 
+    if (episode->retracted) {
+        *episode = (struct episode){ .typical = *typical };
+        typical->since = finding->since;
+    }
     typical->until = finding->until;
     if (isnan(finding->impact))
         return 0;
@@ -73,9 +78,19 @@ int history_add(struct finding_history **made, const struct finding *finding)
     return 0;
 }
 
+void history_retract(struct finding_history *history, const struct finding *finding)
+{
+    void *index = history ? map_get(&history->by_key, finding_key(finding)) : NULL;
+    struct episode *episode = index ? &history->episodes.at[MAP_TO_INDEX(index)] : NULL;
+
+    if (episode && episode->typical.since >= finding->since)
+        episode->retracted = true;
+}
+
 int neighbors_history(struct neighbors *neighbors, struct findings *findings, bool *dropped)
 {
     struct finding_history *history = neighbors->history;
+    size_t count = 0;
 
     *findings = (struct findings){ 0 };
     if (dropped)
@@ -86,10 +101,13 @@ int neighbors_history(struct neighbors *neighbors, struct findings *findings, bo
     for (size_t i = 0; i < history->episodes.count; i++) {
         const struct episode *episode = &history->episodes.at[i];
 
-        history->sorted.at[i] = episode->typical;
-        history->sorted.at[i].impact = episode->frames ? episode->impacts / episode->frames : NAN;
+        if (episode->retracted)
+            continue;
+        history->sorted.at[count] = episode->typical;
+        history->sorted.at[count++].impact =
+            episode->frames ? episode->impacts / episode->frames : NAN;
     }
-    findings_sort(history->sorted.at, history->episodes.count);
-    *findings = (struct findings){ history->sorted.at, history->episodes.count };
+    findings_sort(history->sorted.at, count);
+    *findings = (struct findings){ history->sorted.at, count };
     return 0;
 }

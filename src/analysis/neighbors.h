@@ -10,7 +10,7 @@
 enum resource { RESOURCE_CPU, RESOURCE_CACHE, RESOURCE_BANDWIDTH, RESOURCE_OWN_QUOTA };
 
 enum confidence {
-    CONFIDENCE_SUSPECTED, /* there from the start, or the two are not known to share an L3 */
+    CONFIDENCE_SUSPECTED, /* the evidence says what is in doubt */
     CONFIDENCE_LIKELY,    /* they share an L3, and the loss came with the culprit's traffic */
     CONFIDENCE_MEASURED,  /* the scheduler saw it */
 };
@@ -23,6 +23,12 @@ struct party_name {
     uint64_t target; /* of its rows */
     const char *path;
     const char *container; /* or NULL */
+};
+
+enum doubt {
+    DOUBT_NONE,
+    DOUBT_TIED,        /* another's traffic rose at the same time */
+    DOUBT_NOT_EVICTED, /* the victim misses more, but holds as much of the cache as before */
 };
 
 struct change {
@@ -40,8 +46,9 @@ struct evidence {
     struct change culprit_occupancy;
     double correlation; /* of the victim's loss with the culprit's traffic */
     bool from_start;    /* the victim was never seen without the culprit */
-    bool shares_l3;     /* else `domain` is a socket, or "" for anywhere */
-    char domain[32];    /* "S0-D0-L3-ID0" */
+    enum doubt doubt;
+    bool shares_l3;  /* else `domain` is a socket, or "" for anywhere */
+    char domain[32]; /* "S0-D0-L3-ID0" */
 };
 
 struct finding {

@@ -38,8 +38,11 @@ struct verdict {
     enum resource resource;
     float correlation;
     struct sample quiet, loud; /* the culprit's */
-    bool holds;                /* in this frame */
-    float lapsed;              /* frames for which it has not */
+    float calm_cpi, hurt_cpi;  /* the victim's */
+    unsigned refuted; /* frames in a row with the culprit quiet, and the victim no better */
+    enum doubt doubt;
+    bool holds;   /* in this frame */
+    float lapsed; /* frames for which it has not */
     double since;
 };
 
@@ -150,4 +153,6 @@ void findings_sort(struct finding *findings, size_t count);
 
 /* history.c */
 int history_add(struct finding_history **history, const struct finding *finding);
+/* Takes back a finding that later frames have disproved, unless an earlier episode bore it out. */
+void history_retract(struct finding_history *history, const struct finding *finding);
 void history_free(struct finding_history *history);

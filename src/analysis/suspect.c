@@ -7,14 +7,15 @@
 #define MIN_CPUS 0.05
 #define MIN_MARGIN 0.10
 #define MIN_CORRELATION 0.80
-#define MIN_SLOW_CORRELATION 0.85
+#define MIN_SLOW_CORRELATION 0.9
 /* Memory traffic that can queue up others' misses: 2 GB/s. */
 #define SATURATING_LINES 30e6
 /* What a miss typically costs, and the most that it can, in cycles. */
 #define MISS_CYCLES 180
 #define MAX_MISS_CYCLES 600
 
-enum { MAX_GAP = 2, MAX_ALIBI = 2 };
+/* In frames. */
+enum { FRESH = 6, MAX_GAP = 2, MAX_ALIBI = 2 };
 
 /* The least rise that could push a neighbour out of the cache. */
 static const double least_rise[SIGNALS] = { 3e6, 3e6, 2 << 20 };
@@ -23,6 +24,8 @@ static const double least_rise[SIGNALS] = { 3e6, 3e6, 2 << 20 };
 struct contrast {
     struct sample victim[2], suspect[2];
     double correlation;
+    bool tied;        /* those named before it explain the loss as well */
+    uint32_t turning; /* the frames, a bit for each age, in which the suspect changed sides */
 };
 
 enum { QUIET, LOUD };
@@ -140,9 +143,17 @@ static bool contrast_by(const struct neighbors *neighbors, const struct series *
         __builtin_popcount(sides[QUIET]) < 2 || !saw_it_rise(sides[QUIET], sides[LOUD]))
         return false;
 
+    contrast->turning = (sides[LOUD] & (sides[QUIET] << 1 | sides[QUIET] >> 1)) |
+                        (sides[QUIET] & (sides[LOUD] << 1 | sides[LOUD] >> 1));
+
+    /* A rise that did not explain the loss while it was fresh does not come to later. */
+    if (window < HISTORY && !(contrast->turning & ((1U << FRESH) - 1)))
+        return false;
+
     /* A further culprit has to explain more than those before it do. */
     double together = correlation_of(all, cpi, known), without = correlation_of(others, cpi, known);
     contrast->correlation = correlation_of(own, cpi, known);
+    contrast->tied = 1 - together >= (1 - without) / 2 && without > 0.7;
     if (1 - together < (1 - without) / 2)
         contrast->correlation = fmax(contrast->correlation, together);
     else if (without > contrast->correlation + 0.05)
@@ -167,21 +178,24 @@ static double references_growth(const struct sample pair[2])
 /* Eviction turns hits into misses. A victim that asks the cache for more, or holds more of it, has
  * changed by itself. */
 static bool looks_hurt(const struct sample victim[2], double margin, double lines_added,
-                       enum resource *resource)
+                       struct verdict *verdict)
 {
     double lost = victim[LOUD].cpi - victim[QUIET].cpi;
     double more_misses = victim[LOUD].mpki / victim[QUIET].mpki;
     double held = victim[LOUD].signals[SIGNAL_OCCUPANCY] / victim[QUIET].signals[SIGNAL_OCCUPANCY];
     /* Where the memory bus is full, the same misses take longer. */
-    bool queued = victim[QUIET].mpki >= 5 && more_misses > 0.97 && lines_added >= SATURATING_LINES;
+    bool queued = victim[QUIET].mpki >= 5 && more_misses > 0.97 &&
+                  lost > 1.5 * margin * victim[QUIET].cpi && lines_added >= SATURATING_LINES;
 
     if (lost < 0.8 * margin * victim[QUIET].cpi || !(more_misses >= 1.15 || queued) ||
-        lost > victim[LOUD].mpki * MAX_MISS_CYCLES / 1000 || references_growth(victim) > 1.3 ||
+        lost > victim[LOUD].mpki * MAX_MISS_CYCLES / 1000 || references_growth(victim) > 1.12 ||
         held > 1.2)
         return false;
     bool misses_explain = (victim[LOUD].mpki - victim[QUIET].mpki) * MISS_CYCLES / 1000 >= lost / 2;
-    bool evicted = more_misses >= 1.15 && (held < 0.85 || misses_explain);
-    *resource = evicted ? RESOURCE_CACHE : RESOURCE_BANDWIDTH;
+    bool kept_its_lines = held > 0.95;
+    bool evicted = more_misses >= 1.15 && !kept_its_lines && (held < 0.85 || misses_explain);
+    verdict->resource = evicted ? RESOURCE_CACHE : RESOURCE_BANDWIDTH;
+    verdict->doubt = kept_its_lines && misses_explain ? DOUBT_NOT_EVICTED : DOUBT_NONE;
     return true;
 }
 
@@ -198,7 +212,8 @@ static bool looks_guilty(const struct contrast *contrast, enum signal signal)
     if (signal == SIGNAL_OCCUPANCY)
         return (busier || references_growth(suspect) > 1.5) && rise_of(victim, signal) < 0 &&
                rise_of(suspect, signal) > -rise_of(victim, signal) / 2;
-    if (rise_of(suspect, signal) < rise_of(victim, signal) / 3)
+    /* Each line that the victim has to fetch again was pushed out by one of the culprit's. */
+    if (rise_of(suspect, signal) < rise_of(victim, signal))
         return false;
     if (busier || references_growth(suspect) > 1.3)
         return true;
@@ -227,6 +242,29 @@ static bool has_alibi(const struct neighbors *neighbors, const struct series *vi
     return harmless > MAX_ALIBI || harmless > harmful;
 }
 
+/* Eviction takes milliseconds, so the two change within one interval. A frame in which only one of
+ * them had changed, by more than noise can account for, shows a coincidence. */
+static bool out_of_step(const struct neighbors *neighbors, const struct series *victim,
+                        const struct series *suspect, enum signal signal,
+                        const struct contrast *contrast)
+{
+    double lost = contrast->victim[LOUD].cpi - contrast->victim[QUIET].cpi;
+    double tolerance = 0.15 + 2 * victim->noise * contrast->victim[LOUD].cpi / lost;
+
+    for (uint32_t ages = contrast->turning; ages; ages &= ages - 1) {
+        size_t age = __builtin_ctz(ages);
+        double hurt = (sample_at(neighbors, victim, age)->cpi - contrast->victim[QUIET].cpi) / lost;
+        double loud = (sample_at(neighbors, suspect, age)->signals[signal] -
+                       contrast->suspect[QUIET].signals[signal]) /
+                      rise_of(contrast->suspect, signal);
+
+        /* A little traffic may do much of the harm, but none does none. */
+        if (fmin(loud, 1) - fmax(hurt, 0) > tolerance || (loud < 0.08 && hurt > tolerance))
+            return true;
+    }
+    return false;
+}
+
 /* Over a long window any two steps correlate, so it serves only for a loss that crept in. */
 static bool crept_in(const struct neighbors *neighbors, const struct series *victim,
                      const struct contrast *contrast)
@@ -249,15 +287,16 @@ bool suspect_explains(const struct neighbors *neighbors, const struct series *vi
 
     for (enum signal signal = 0; signal < SIGNALS; signal++) {
         struct contrast contrast;
-        enum resource resource;
+        struct verdict kind;
 
         if (!contrast_by(neighbors, victim, suspect, signal, window, &contrast) ||
             contrast.correlation < best || !looks_guilty(&contrast, signal))
             continue;
         double lines =
             fmax(rise_of(contrast.suspect, SIGNAL_MISSES), rise_of(contrast.suspect, SIGNAL_LINES));
-        if (!looks_hurt(contrast.victim, series_margin(victim), lines, &resource) ||
+        if (!looks_hurt(contrast.victim, series_margin(victim), lines, &kind) ||
             has_alibi(neighbors, victim, suspect, signal, &contrast) ||
+            out_of_step(neighbors, victim, suspect, signal, &contrast) ||
             (window == HISTORY && !crept_in(neighbors, victim, &contrast)))
             continue;
         best = contrast.correlation;
@@ -265,10 +304,13 @@ bool suspect_explains(const struct neighbors *neighbors, const struct series *vi
         *calm = contrast.victim[QUIET];
         *verdict = (struct verdict){ .culprit = suspect->party->name.target,
                                      .signal = signal,
-                                     .resource = resource,
+                                     .resource = kind.resource,
                                      .correlation = best,
                                      .quiet = contrast.suspect[QUIET],
                                      .loud = contrast.suspect[LOUD],
+                                     .doubt = contrast.tied ? DOUBT_TIED : kind.doubt,
+                                     .calm_cpi = contrast.victim[QUIET].cpi,
+                                     .hurt_cpi = contrast.victim[LOUD].cpi,
                                      .since = neighbors->time };
     }
     return explains;

@@ -8,6 +8,10 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* How many changes of cgroup a CPU remembers. The older part of a longer wait blames nobody. */
 #define SLICES 64
 #define UNKNOWN (~0ULL)
+/* Shorter waits are many and matter only in sum. Each time that a task has gathered this much of
+ * them, the last one stands for all. */
+#define SHORT_NS (1ULL << 19)
+#define ONE 1024 /* as a weight */
 
 struct cfs_rq {
     __u64 throttled_clock_self_time; /* from Linux 6.5 */
@@ -29,6 +33,7 @@ struct task_struct___sched {
 struct waiter {
     __u64 since;     /* 0 unless the task waits */
     __u64 throttled; /* its group's throttled time by then */
+    __u64 unblamed;  /* short waits so far */
 };
 
 /* It began where the one before it ended. The idle task's cgroup is 0. */
@@ -116,7 +121,8 @@ static __always_inline struct waiter *waiter_of(struct task_struct *task)
 
 static __always_inline void begin_wait(struct task_struct *task, struct waiter *waiter, __u64 now)
 {
-    struct waiter begun = { now, throttled_time(task) };
+    /* It starts anywhere on the way to SHORT_NS, so that brief tasks count on average too. */
+    struct waiter begun = { now, throttled_time(task), waiter ? waiter->unblamed : now % SHORT_NS };
     int tid = task->pid;
 
     if (waiter)
@@ -165,7 +171,7 @@ static __always_inline void end_slice(struct cpu_past *past, __u64 cgroup, __u64
 }
 
 /* Shares out the time since `from` among those who held the CPU. */
-__noinline int blame(__u32 cpu, __u64 waiter, __u64 from)
+__noinline int blame(__u32 cpu, __u64 waiter, __u64 from, __u64 weight)
 {
     struct cpu_past *past = bpf_map_lookup_elem(&pasts, &cpu);
 
@@ -176,9 +182,31 @@ __noinline int blame(__u32 cpu, __u64 waiter, __u64 from)
         if (slice->end <= from)
             break;
         if (slice->cgroup && slice->cgroup != waiter)
-            add_pair(waiter, slice->cgroup, slice->end - (begin > from ? begin : from));
+            add_pair(waiter, slice->cgroup,
+                     (slice->end - (begin > from ? begin : from)) * weight / ONE);
     }
     return 0;
+}
+
+static __always_inline void explain_wait(struct task_struct *task, struct waiter *waiter,
+                                         const struct wait_key *key, __u64 since, __u64 now)
+{
+    __s64 throttled = throttled_time(task) - waiter->throttled;
+
+    /* Throttling comes first; whoever ran during it took nothing from this task. */
+    if (waiter->throttled != UNKNOWN && throttled > 0) {
+        __u64 ns = (__u64)throttled < now - since ? throttled : now - since;
+
+        add_pair(key->id, HOLDER_QUOTA, ns);
+        since += ns;
+    }
+    __u64 ns = now - since;
+    if (ns >= SHORT_NS) {
+        blame(key->cpu, key->id, since, ONE);
+    } else if (ns && (waiter->unblamed += ns) >= SHORT_NS) {
+        waiter->unblamed -= SHORT_NS;
+        blame(key->cpu, key->id, since, SHORT_NS * ONE / ns);
+    }
 }
 
 static __always_inline struct cgroup *cgroup_pointer(struct task_struct *task)
@@ -196,18 +224,8 @@ static __always_inline void end_wait(struct task_struct *task, struct waiter *wa
     if (now <= since)
         return;
     add_total(&key, cgroup_pointer(task), now - since);
-    if (note_holders && noted_cpus[cpu / 64 % 128] >> cpu % 64 & 1) {
-        /* Throttling comes first; whoever ran during it took nothing from this task. */
-        __s64 throttled = throttled_time(task) - waiter->throttled;
-
-        if (waiter->throttled != UNKNOWN && throttled > 0) {
-            __u64 ns = (__u64)throttled < now - since ? throttled : now - since;
-            add_pair(key.id, HOLDER_QUOTA, ns);
-            blame(cpu, key.id, since + ns);
-        } else {
-            blame(cpu, key.id, since);
-        }
-    }
+    if (note_holders && noted_cpus[cpu / 64 % 128] >> cpu % 64 & 1)
+        explain_wait(task, waiter, &key, since, now);
     struct followers *followers = follow_tasks ? bpf_map_lookup_elem(&followed, &tid) : NULL;
     for (int i = 0; followers && i < MAX_FOLLOWERS; i++) {
         key = (struct wait_key){ followers->of[i] / 2, cpu, WAIT_OF_FOLLOWER };
@@ -274,7 +292,8 @@ int on_migrate(__u64 *arguments)
     if (past && note_holders)
         end_slice(past, past->running, now);
     end_wait(task, waiter, cpu, now);
-    *waiter = (struct waiter){ now, UNKNOWN };
+    waiter->since = now;
+    waiter->throttled = UNKNOWN;
     return 0;
 }
 

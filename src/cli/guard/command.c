@@ -1,0 +1,250 @@
+/* cgperf guard: the host's side of analysis/guard.h. */
+#include "base/text.h"
+#include "cli/cgroup_filter.h"
+#include "cli/cli.h"
+#include "cli/guard/log.h"
+#include "cli/guard/settings.h"
+#include "cli/neighbor_feed.h"
+#include "cli/watch.h"
+
+/* Outside containers, these hold the host's own services. */
+static const char *const system_cgroups[] = { "/system.slice", "/init.scope", "/runtime.slice",
+                                              "/podruntime", "/system" };
+
+struct session {
+    struct guard_settings settings;
+    struct cgroup_filter protected, never, suspects;
+    char own_cgroup[PATH_MAX];
+    struct limits limits;
+    struct guard_log log;
+    const struct cgperf_frame *frame;
+};
+
+static bool is_system_service(const struct session *session, const struct party_name *party)
+{
+    const struct cgperf_frame *frame = session->frame;
+
+    for (size_t i = 0; !party->container && i < COUNT_OF(system_cgroups); i++)
+        if (path_within(party->path, system_cgroups[i]))
+            return true;
+    for (size_t i = 0; i < frame->rows.count; i++)
+        if (frame->rows.at[i].target == party->target)
+            return !strcmp(or_empty(frame->rows.at[i].pod_namespace), "kube-system");
+    return false;
+}
+
+static const char *objection(void *context, const struct finding *finding)
+{
+    const struct session *session = context;
+    const char *path = finding->culprit.path;
+
+    if (cgroup_filter_overlaps(&session->protected, path))
+        return "it is protected";
+    if (cgroup_filter_overlaps(&session->never, path))
+        return "--never names it";
+    if (path_within(session->own_cgroup, path))
+        return "guard itself runs in it";
+    if (session->suspects.names.count)
+        return cgroup_filter_contains(&session->suspects, path)
+                   ? NULL
+                   : "it is not among the targets that may be confined";
+    return is_system_service(session, &finding->culprit)
+               ? "it is a system service; name it as a target to allow a limit"
+               : NULL;
+}
+
+static bool is_cpu_limit(const struct confinement *confinement)
+{
+    return confinement->remedy == REMEDY_WEIGHT || confinement->remedy == REMEDY_QUOTA;
+}
+
+static int confine(void *context, struct confinement *confinement, bool dry_run)
+{
+    struct session *session = context;
+
+    return (is_cpu_limit(confinement) ? cpu_limit_set : cache_limit_set)(&session->limits,
+                                                                         confinement, dry_run);
+}
+
+static int check(void *context, struct confinement *confinement)
+{
+    struct session *session = context;
+
+    return is_cpu_limit(confinement) ? cpu_limit_check(confinement->grip)
+                                     : cache_limit_check(&session->limits, confinement);
+}
+
+static int release(void *context, struct confinement *confinement)
+{
+    struct session *session = context;
+
+    if (!is_cpu_limit(confinement))
+        return cache_limit_release(&session->limits, confinement);
+    struct change_record *record = TAKE(confinement->grip);
+    TRY(cpu_limit_restore(record));
+    return journal_remove(&session->limits.journal, record);
+}
+
+static void log_event(void *context, const struct guard_event *event)
+{
+    guard_log_event(&((struct session *)context)->log, event);
+}
+
+static int restore_record(struct session *session, struct change_record *record)
+{
+    static const char *const outcomes[] = {
+        [RESTORED] = "an earlier guard left it behind",
+        [RESTORE_NEEDLESS] = "it has its original value already",
+        [RESTORE_GONE] = "the cgroup is gone",
+        [RESTORE_FOREIGN] = "someone else has changed it since, and that stays",
+    };
+    char limit[LIMIT_TEXT_SIZE] = "cache ways or memory bandwidth";
+    int outcome =
+        TRY(*record->file ? cpu_limit_restore(record) : cache_limit_restore(&session->limits));
+
+    if (*record->file)
+        snprintf(limit, sizeof limit, "%s -> %s", record->file, record->original);
+    guard_log_restored(&session->log,
+                       outcome == RESTORED          ? "restore"
+                       : outcome == RESTORE_FOREIGN ? "yield"
+                                                    : "skip",
+                       record->cgroup, limit, outcomes[outcome]);
+    return journal_remove(&session->limits.journal, record);
+}
+
+/* The newest first. One that fails stays in the journal, and does not hold up the others. */
+static int restore_journal(struct session *session)
+{
+    struct journal *journal = &session->limits.journal;
+    size_t failed = 0;
+
+    for (size_t i = journal->records.count; i-- > 0;) {
+        if (restore_record(session, journal->records.at[i]) < 0) {
+            cli_say("%s", cgperf_last_error());
+            failed++;
+        }
+    }
+    if (failed)
+        return fail(
+            EIO,
+            "not all in %s could be restored: remove the cause, and run `cgperf guard --restore`",
+            journal->path);
+    return journal_save(journal);
+}
+
+/* Only a guard that acts keeps the journal to itself; any number may watch beside it. */
+static int take_journal(struct session *session)
+{
+    const struct guard_settings *settings = &session->settings;
+    bool watching = !settings->options.apply && !settings->restore;
+
+    if (watching && access(settings->journal, W_OK))
+        return 0;
+    int error =
+        journal_open(&session->limits.journal, settings->journal) ?: restore_journal(session);
+    if (watching)
+        journal_close(&session->limits.journal);
+    return watching && error == -EBUSY ? 0 : error;
+}
+
+static int resolve_names(struct session *session)
+{
+    struct guard_settings *settings = &session->settings;
+
+    for (size_t i = 0; i < settings->protect.count; i++)
+        TRY(cgroup_filter_add_name(&session->protected, settings->protect.at[i]));
+    for (size_t i = 0; i < settings->never.count; i++)
+        TRY(cgroup_filter_add_name(&session->never, settings->never.at[i]));
+    for (size_t i = 0; i < settings->suspects.requests.count; i++)
+        TRY(cgroup_filter_add(&session->suspects, settings->suspects.requests.at[i]));
+    if (cgroup_filter_contains(&session->protected, "/"))
+        return fail(EINVAL, "with the root cgroup protected, nothing is left to confine");
+    return cgroup_path_of_task(&session->protected.selection->tree.mount, getpid(),
+                               session->own_cgroup);
+}
+
+static int keep_watch(struct session *session, struct watch *watch, struct guard *guard)
+{
+    const struct neighbors_options options = { cgroup_filter_picks, &session->protected };
+    AUTO(neighbors_free) struct neighbors *neighbors = NULL;
+
+    TRY(neighbor_feed_open(watch->monitor, &options, &neighbors));
+    TRY(neighbor_feed_check(watch->monitor));
+    if (!session->settings.options.apply)
+        cli_say("only watching: add --apply to act");
+    TRY(watch_start(watch));
+    for (;;) {
+        size_t judged = neighbors_reach(neighbors).frames;
+
+        TRY(watch_next(watch, NULL, 0, &session->frame));
+        if (watch->finished)
+            return 0;
+        if (!session->frame)
+            continue;
+        TRY(cgroup_filter_update(&session->protected));
+        TRY(neighbor_feed(neighbors, watch->monitor, session->frame));
+        if (neighbors_reach(neighbors).frames == judged)
+            continue;
+        if (neighbors_findings(neighbors).count || session->limits.journal.records.count) {
+            TRY(cgroup_filter_update(&session->never));
+            TRY(cgroup_filter_update(&session->suspects));
+        }
+        TRY(guard_step(guard, neighbors, session->frame->time));
+        /* Nothing is changed that cannot be told. */
+        TRY(session->log.error ? sink_flush(&session->log.sink) ?: session->log.error : 0);
+    }
+}
+
+static int run_guard(struct session *session)
+{
+    const struct guard_hands hands = { objection, confine, check, release, log_event, session };
+    struct targets *everyone = &session->settings.suspects;
+    struct guard *guard = NULL;
+    struct watch watch;
+
+    everyone->requests.count = 0;
+    targets_add(everyone, CGPERF_TARGET_ALL_CGROUPS, NULL);
+    int error = watch_open(
+        &watch, everyone,
+        (struct watch_options){ NEIGHBOR_EVENTS, NEIGHBOR_SPLIT, session->settings.interval_ms });
+    error = error ?: guard_new(&session->settings.options, &hands, &guard);
+    error = error ?: keep_watch(session, &watch, guard);
+
+    /* The first failure is told before lifting the limits can replace its message. */
+    int failure = error < 0 && error != -ENOEXEC ? cli_failed(error) : 0;
+    if (guard_close(guard) < 0 || session->limits.journal.records.count) {
+        cli_say("%s", cgperf_last_error());
+        if (restore_journal(session) < 0)
+            failure = cli_failed(-EIO);
+    }
+    int status = watch_close(&watch, error == -ENOEXEC ? error : 0);
+    return failure ?: status;
+}
+
+static int guard_main(int argc, char **argv)
+{
+    struct session session = { .limits.journal.lock = -1 };
+
+    session.settings.sink = &session.log.sink;
+    guard_settings_parse(&session.settings, argc, argv);
+    session.limits.floors = session.settings.floors;
+
+    /* What was left behind is restored first, even if a name then proves wrong. */
+    int error = guard_log_open(&session.log) ?: take_journal(&session);
+    /* A killed guard also leaves the groups in which it measured the cache. */
+    error = error
+                ?: session.settings.restore ? cache_limit_restore(&session.limits)
+                                            : resolve_names(&session);
+    int status = error < 0 ? cli_failed(error) : session.settings.restore ? 0 : run_guard(&session);
+
+    error = sink_close(&session.log.sink);
+    journal_close(&session.limits.journal);
+    resctrl_close(session.limits.resctrl);
+    cgroup_filter_clear(&session.protected);
+    cgroup_filter_clear(&session.never);
+    cgroup_filter_clear(&session.suspects);
+    guard_settings_clear(&session.settings);
+    return error < 0 && !status ? cli_failed(error) : status;
+}
+
+COMMAND(80, "guard", "Confine a culprit, check that it helped, else undo it", guard_main);

@@ -1,0 +1,159 @@
+#include "cli/guard/settings.h"
+
+#include "base/clock.h"
+#include "base/cpuset.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+enum {
+    OPTION_PROTECT = 0x2000,
+    OPTION_NEVER,
+    OPTION_APPLY,
+    OPTION_RESTORE,
+    OPTION_JOURNAL,
+    OPTION_RECHECK,
+    OPTION_MAX_CONFINED,
+    OPTION_MIN_WAYS,
+    OPTION_MIN_BANDWIDTH,
+    OPTION_MIN_WEIGHT,
+    OPTION_MIN_CPUS,
+};
+
+static const struct argp_option options[] = {
+    { "protect", OPTION_PROTECT, "NAME", 0, "A container or a cgroup's path; may be repeated" },
+    { "apply", OPTION_APPLY, NULL, 0, "Act; without it, only say what would be tried" },
+    { "restore", OPTION_RESTORE, NULL, 0, "Undo what a killed guard left behind, and end" },
+    { "journal", OPTION_JOURNAL, "FILE", 0, "Default: " JOURNAL_PATH },
+    { "interval", 'I', "MS", 0, "Measure every MS milliseconds (500)" },
+    { "recheck", OPTION_RECHECK, "TIME", 0, "See if a limit is still needed after TIME (30s)" },
+    { NULL, 0, NULL, 0, "Bounds:" },
+    { "never", OPTION_NEVER, "NAME", 0, "Never confine this one; may be repeated" },
+    { "max-confined", OPTION_MAX_CONFINED, "N", 0, "Confine at most N at a time (3)" },
+    { "min-ways", OPTION_MIN_WAYS, "N", 0, "Leave at least N cache ways (2)" },
+    { "min-bandwidth", OPTION_MIN_BANDWIDTH, "PERCENT", 0, "Leave this much bandwidth (10)" },
+    { "min-weight", OPTION_MIN_WEIGHT, "N", 0, "Leave this CPU weight, where 100 is normal (5)" },
+    { "min-cpus", OPTION_MIN_CPUS, "CPUS", 0, "Leave a quota of this many CPUs (0.1)" },
+    { 0 },
+};
+
+static void add_name(given_names *names, const char *option, const char *name)
+{
+    /* An empty shell variable must not stand for the root. */
+    if (!*name)
+        cli_usage_error("%s needs a name", option);
+    cli_check_usage(ARRAY_PUSH(*names, name));
+}
+
+static uint64_t integer(const char *text, const char *option, uint64_t min, uint64_t max)
+{
+    uint64_t value = 0;
+
+    cli_check_usage(parse_integer(text, option, min, max, &value));
+    return value;
+}
+
+static void check(const struct guard_settings *settings)
+{
+    if (settings->restore && (settings->protect.count || settings->never.count ||
+                              settings->options.apply || targets_given(&settings->suspects)))
+        cli_usage_error("--restore undoes all that is in the journal, and takes no names");
+    if (!settings->restore && !settings->protect.count)
+        cli_usage_error("name a container or a cgroup with --protect");
+    if (settings->suspects.cpus)
+        cli_usage_error("a limit holds on every CPU: leave out -C");
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct guard_settings *settings = state->input;
+    uint64_t ns = 0;
+    char *end;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &settings->suspects;
+        state->child_inputs[1] = settings->sink;
+        break;
+    case OPTION_PROTECT:
+        add_name(&settings->protect, "--protect", argument);
+        break;
+    case OPTION_NEVER:
+        add_name(&settings->never, "--never", argument);
+        break;
+    case OPTION_APPLY:
+        settings->options.apply = true;
+        break;
+    case OPTION_RESTORE:
+        settings->restore = true;
+        break;
+    case OPTION_JOURNAL:
+        if (!*argument)
+            cli_usage_error("--journal needs a file");
+        settings->journal = argument;
+        break;
+    case 'I':
+        settings->interval_ms = integer(argument, "-I", 100, 2000);
+        break;
+    case OPTION_RECHECK:
+        cli_check_usage(parse_duration(argument, &ns));
+        settings->options.recheck_seconds = (double)ns / NS_PER_SECOND;
+        break;
+    case OPTION_MAX_CONFINED:
+        settings->options.max_confined = integer(argument, "--max-confined", 0, 256);
+        break;
+    case OPTION_MIN_WAYS:
+        settings->floors.ways = integer(argument, "--min-ways", 1, 64);
+        break;
+    case OPTION_MIN_BANDWIDTH:
+        settings->floors.bandwidth = integer(argument, "--min-bandwidth", 1, 100);
+        break;
+    case OPTION_MIN_WEIGHT:
+        settings->floors.weight = integer(argument, "--min-weight", 1, 10000);
+        break;
+    case OPTION_MIN_CPUS:
+        settings->floors.cpus = parse_double(argument, &end);
+        if (*end || !(settings->floors.cpus >= 0.01 && settings->floors.cpus <= MAX_CPUS))
+            cli_usage_error("--min-cpus takes a number from 0.01 to %d, not '%s'", MAX_CPUS,
+                            argument);
+        break;
+    case ARGP_KEY_SUCCESS:
+        check(settings);
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static const struct argp argp = {
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "--protect NAME [-- COMMAND]\n--restore",
+    .children =
+        (const struct argp_child[]){
+            { &targets_argp, 0, "Who may be confined (by default, all but system services):" },
+            { &sink_argp, 0, "The log:" },
+            { 0 } },
+    .doc = "Confine whoever slows a protected container, check that it helped, else undo it.\v"
+           "Examples:\n"
+           "  cgperf guard --protect web                  say what it would try\n"
+           "  cgperf guard --protect web --never db --apply\n"
+           "  cgperf guard --protect web -G batch.slice --apply\n"
+           "  cgperf guard --restore                      after it was killed",
+};
+
+void guard_settings_parse(struct guard_settings *settings, int argc, char **argv)
+{
+    settings->options = (struct guard_options){ .max_confined = 3, .recheck_seconds = 30 };
+    settings->floors = (struct floors){ .ways = 2, .bandwidth = 10, .weight = 5, .cpus = 0.1 };
+    settings->journal = JOURNAL_PATH;
+    settings->interval_ms = 500;
+    cli_parse(&argp, argc, argv, settings);
+}
+
+void guard_settings_clear(struct guard_settings *settings)
+{
+    free(settings->protect.at);
+    free(settings->never.at);
+    targets_clear(&settings->suspects);
+}

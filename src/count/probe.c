@@ -66,7 +66,13 @@ static int try_part(const struct plan *plan, const struct event *const *events, 
 
     if (place.pid < 0 && place.cpu < 0)
         return 0; /* all of that PMU's CPUs are offline */
-    TRY(group_open(events, count, part, place, fds));
+    int error = group_open(events, count, part, place, fds);
+    /* That CPU is offline, which says nothing of the event. A thread can ask any core's PMU. */
+    if (error == -ENODEV && events[0]->class == EVENT_CORE) {
+        place = (struct place){ .pid = 0, .cpu = -1 };
+        error = group_open(events, count, part, place, fds);
+    }
+    TRY(error);
     bool starved =
         wait && (place.pid < 0 || event_part_on_cpu(&events[0]->parts.at[part], sched_getcpu())) &&
         !gets_counters(fds[0]);

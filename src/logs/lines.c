@@ -56,6 +56,12 @@ static struct span without_marks(const char *at, const char *end)
     /* On any line, as files get joined. */
     if (end - at >= 3 && !memcmp(at, "\xef\xbb\xbf", 3))
         at += 3;
+    /* A paste that is quoted in a mail or a comment. */
+    const char *quote = at;
+    while (quote < end && (*quote == '>' || *quote == '/'))
+        quote++;
+    if (quote > at && (quote == end || *quote == ' '))
+        at = quote;
     return (struct span){ at, end };
 }
 

@@ -245,6 +245,7 @@ static struct span as_shown(struct span line)
             *out++ = *at;
         }
     }
+
     return (struct span){ start, out };
 }
 
@@ -294,6 +295,7 @@ static int offer(struct log *log, struct span line)
         note_kind_of_file(log, line);
     if (log->hint && !log->facts.readings && log->lines.number == 1)
         return fail(ENODATA, "cannot read %s: %s", log->name, log->hint);
+
     struct span shown = as_shown(line);
     bool changed = shown.end != line.end || !plain;
     if (span_empty(span_trim(shown)))

@@ -227,6 +227,10 @@ static enum perf_shape parse_from(const struct fields *fields, size_t i, struct 
     count = stop > i + 1 ? event_fields(fields, i, stop) : 1;
     line->event = joined(fields, i, i + count);
     line->cgroup = joined(fields, i + count, stop);
+    /* Numbers after the event are a run time that is cut or rewritten, not part of a cgroup. */
+    for (size_t at = i + count + 1; !line->annotated && fields->separator != '/' && at < stop; at++)
+        if (!span_empty(field(fields, at)) && is_digit(*field(fields, at).at))
+            return SHAPE_BROKEN;
     if (span_empty(line->event) || (!span_empty(line->unit) && is_number(line->unit)))
         return SHAPE_BROKEN;
     bool named = is_letter(*line->event.at) || event_likeness(line->event) > NOT_AN_EVENT;

@@ -122,7 +122,7 @@ static bool take_heading(struct log *log, struct span line)
     static const char separators[] = { ',', ';', '\t', 0 };
     struct span cells[MAX_COLUMNS], trimmed = span_trim(line);
 
-    if (span_empty(trimmed) || !is_one_of(*trimmed.at | 0x20, "tcps\""))
+    if (span_empty(trimmed) || is_digit(*trimmed.at) || span_length(trimmed) > 512)
         return false;
     for (size_t s = 0; s < sizeof separators; s++) {
         struct table_state table = { .separator = separators[s] };
@@ -136,9 +136,11 @@ static bool take_heading(struct log *log, struct span line)
             labels += role > PQOS_TIME;
             unknown += role < 0;
         }
-        if (values && labels && table.roles[0] >= PQOS_TIME && unknown < values + labels) {
+        if (values && labels && (table.separator || table.roles[0] > PQOS_TIME) &&
+            unknown < values + labels) {
             log->pqos.table = table;
-            log->hint = "it has pqos's heading, and no rows";
+            log->hint = "it has pqos's heading, but no rows of numbers with times such as "
+                        "2025-12-31 23:59:59";
             return true;
         }
     }
@@ -182,9 +184,9 @@ static int take_row(struct log *log, struct span line)
 
     if (span_empty(first) || !is_digit(*first.at))
         return LINE_FOREIGN;
-    bool ours =
-        !log->lines.whole || (table->separator ? count > 1 && take_time(log, first)
-                                               : (size_t)(first.end - line.at) == table->edges[0]);
+    bool ours = !log->lines.whole ||
+                (table->separator ? count == table->count || (count > 1 && take_time(log, first))
+                                  : (size_t)(first.end - line.at) == table->edges[0]);
     int failure = ours ? LINE_TORN : LINE_FOREIGN;
     if (count != table->count &&
         (table->separator || count < 2 ||

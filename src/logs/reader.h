@@ -43,7 +43,8 @@ struct table_state {
     size_t count;   /* 0 until a heading is read */
     int roles[MAX_COLUMNS];
     size_t edges[MAX_COLUMNS]; /* text: where each heading ends */
-    size_t label;              /* pqos: the column that names the row */
+    size_t needed;             /* a recording: the cells up to the last that is read */
+    bool spaced;               /* a recording: blanks follow the separators */
 };
 
 struct pqos_state {

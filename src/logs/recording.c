@@ -131,6 +131,7 @@ static bool take_heading(struct log *log, struct span line)
         struct table_state table = { .separator = *separator };
         unsigned found = 0;
         table.count = cells_split(line, *separator, log->scratch, cells);
+        table.spaced = table.count > 1 && span_starts(cells[1], " ");
         for (size_t i = 0; i < table.count; i++) {
             int role = R_FIELDS - 1;
             while (role >= 0 && (found >> role & 1 ||
@@ -139,7 +140,7 @@ static bool take_heading(struct log *log, struct span line)
             table.roles[i] = role;
             if (role >= 0) {
                 found |= 1 << role;
-                table.label = i + 1;
+                table.needed = i + 1;
             }
         }
         if ((found & needed) == needed) {
@@ -203,7 +204,7 @@ int recording_read(struct log *log, struct span line)
     for (size_t i = 0; i < count; i++) {
         filled += !span_empty(cells[i]);
         if (i < table->count && table->roles[i] >= 0)
-            fields[table->roles[i]] = unguarded(cells[i]);
+            fields[table->roles[i]] = unguarded(table->spaced ? span_trim(cells[i]) : cells[i]);
     }
     if (count && !filled)
         return LINE_TAKEN;
@@ -212,7 +213,7 @@ int recording_read(struct log *log, struct span line)
     bool cut = !log->lines.whole && last.at == fields[R_SECONDS].at &&
                timestamp_end(fields[R_TIME]) && (!span_empty(last) || log->seconds > 0) &&
                !timestamp_end(last);
-    if (count >= table->label && !cut && (count <= table->count || span_empty(last))) {
+    if (count >= table->needed && !cut && (count <= table->count || span_empty(last))) {
         int verdict = TRY(recording_commit(
             log, fields, table->separator == ',' && !log->decimal ? '.' : 0, "cgperf CSV"));
         if (verdict == LINE_TAKEN)

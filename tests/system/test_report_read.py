@@ -86,6 +86,7 @@ HABITS = {
     "blank lines": lambda text: "\n" + text.replace("\n", "\n \n"),
     "title": lambda text: "Run 3, 12 cycles of the test\n=====\n" + text,
     "indent": lambda text: "".join("    " + line for line in text.splitlines(True)),
+    "quoted": lambda text: "".join(">> " + line for line in text.splitlines(True)),
     "no last line end": lambda text: text.rstrip("\n"),
     "long line": lambda text: "7,cycles" * 100000 + "\n" + text,
 }
@@ -182,6 +183,10 @@ def test_a_recording_saved_by_a_german_spreadsheet():
            ";;;;;;;\n1;;a;cycles;1,5E+09;;ok;0,25\n"
     assert brief(convert(text)) == ["0.500000000||a|ipc|1.234||1",
                                     "1.000000000||a|cycles|1500000000||0.25"]
+
+
+def test_a_run_time_that_a_spreadsheet_rewrote_is_not_a_cgroup():
+    assert "no counters" in convert('1,,cs,"519,531,520",100.00,0.002,K/sec\n', status=1).stderr
 
 
 def test_an_unusual_separator_in_an_old_layout():

@@ -119,7 +119,7 @@ static int add_mapping(struct spaces *spaces, struct process *process, struct ma
 
 static void rename_process(struct process *process, const char *name)
 {
-    *stpncpy(process->name, name, sizeof process->name - 1) = '\0';
+    snprintf(process->name, sizeof process->name, "%.*s", TASK_NAME_SIZE - 1, name);
     process->kept_name = NULL;
 }
 

@@ -47,7 +47,7 @@ static int keep_own_groups(struct scan *scan, struct subject *subject)
 static int tally_subject(struct scan *scan, struct subject *subject)
 {
     mark_gap(subject, subject->starved ? GAP_NO_RMID : subject->next_gap);
-    if (subject->starved)
+    if (subject->yields)
         return 0;
     for (size_t i = 0; subject->kind == SUBJECT_HOST && i < scan->census.controls; i++)
         TRY(ARRAY_PUSH(subject->next_uses,
@@ -115,7 +115,7 @@ static int check_subject(struct scan *scan, struct subject *subject)
         if (check_use(scan, subject, &use))
             subject->next_uses.at[kept++] = use;
         else
-            subject->next_gap = GAP_TAKEN;
+            subject->next_gap = subject->next_gap ?: GAP_TAKEN;
         for (size_t m = 0;
              use.own && subject->kind == SUBJECT_PROCESS && m < use.group->members.count; m++)
             TRY(ARRAY_PUSH(subject->offspring, use.group->members.at[m]));

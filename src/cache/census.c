@@ -108,7 +108,7 @@ int census_make_monitor(const struct resctrl *resctrl, struct census *census,
                         struct resctrl_group *control, const char *name,
                         struct resctrl_group **group)
 {
-    struct stat status;
+    struct stat status = { 0 };
 
     TRY(add_group(census, control, name, 0));
     struct resctrl_group *made = census->groups.at[census->groups.count - 1];

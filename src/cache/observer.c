@@ -17,16 +17,15 @@ static const uint64_t WARM_UP = 3 * NS_PER_SECOND;
 
 const char *gap_text(enum gap gap)
 {
-    static const char *const texts[] = {
-        [GAP_NONE] = "",
-        [GAP_UNSEEN] = "they were not yet in a monitoring group",
-        [GAP_NO_RMID] = "no RMID is free; the busiest targets get them as they come free",
-        [GAP_TAKEN] = "threads or CPUs are in someone else's monitoring group, together with "
-                      "others; `cgperf cache show` lists the groups",
-        [GAP_REFUSED] = "they could not be moved into a monitoring group",
-    };
-
-    return texts[gap];
+    switch (gap) {
+    case GAP_NO_RMID:
+        return "no RMID is free; the busiest targets get them as they come free";
+    case GAP_TAKEN:
+        return "threads or CPUs are in someone else's monitoring group, together with others; "
+               "`cgperf cache show` lists the groups";
+    default:
+        return "they could not be moved into a monitoring group";
+    }
 }
 
 int observer_open(struct observer *observer, const char *root, struct notes *notes)
@@ -211,6 +210,7 @@ static int hold(struct observer *observer, struct use *use)
     TRY(map_put(&observer->held, use->group->inode, held));
     held->inode = use->group->inode;
     held->locked = use->group->ours && is_monitor(use->group);
+    held->from_zero = is_monitor(use->group) && held->inode > observer->newest_inode;
     held->warm_at = warm_at(use->group, dir);
     held->gauge.dir = TAKE_FD(dir);
     use->held = TAKE(held);
@@ -228,6 +228,7 @@ static int hold_groups(struct observer *observer, struct subject *subject)
 
         TRY(hold(observer, use));
         use->held->wanted = true;
+        use->held->from_zero &= !subject->gap;
         changed = changed || !use->held->locked || use->held != subject->uses.at[i].held;
     }
     return changed;
@@ -263,7 +264,7 @@ static int drop_unwanted(struct observer *observer)
 
         if (!held->wanted) {
             unwanted.at[unwanted.count++] = held;
-        } else if (!held->read && observer->newest_inode && held->inode > observer->newest_inode) {
+        } else if (!held->read && held->from_zero) {
             gauge_start_at_zero(&held->gauge, observer->scanned_at);
         } else if (!held->read) {
             gauge_read(&held->gauge, observer->resctrl, observer->wanted, now_ns());

@@ -28,6 +28,7 @@ struct held {
     uint64_t children; /* a digest of a control group's monitoring groups */
     bool locked;       /* else it may go at any time */
     bool disturbed;    /* its totals have lost or gained a monitoring group's */
+    bool from_zero;    /* all that it has counted is owed to subjects that were being measured */
     bool read, wanted; /* by the subjects now, and after the scan in progress */
 };
 

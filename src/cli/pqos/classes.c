@@ -36,7 +36,9 @@ static void changes_clear(change_list *changes)
 
 const char *pqos_class_group(unsigned class, char name[CLASS_NAME_SIZE])
 {
-    snprintf(name, CLASS_NAME_SIZE, class ? "COS%u" : "", class);
+    *name = '\0';
+    if (class)
+        snprintf(name, CLASS_NAME_SIZE, "COS%u", class);
     return name;
 }
 

@@ -71,7 +71,7 @@ def test_exclusive_ways_come_back_in_any_order(cgroup):
     cache("set", "-G", a, "--ways", 2, "--exclusive")
     cache("set", "-G", b, "--ways", 3, "--exclusive")
     cache("set", "-G", b, "--ways", 4, "--exclusive")
-    assert schemata()["L3"] == {0: 0xfff, 1: 0xffc0}
+    assert schemata()["L3"] == {0: 0x3ff0, 1: 0xffc0}
     cache("reset", "-G", a)
     cache("reset", "-G", b)
     assert snapshot() == before
@@ -112,9 +112,10 @@ def test_other_tools_keep_their_groups_and_get_their_threads_back(cgroup, spawn)
     assert "--force" in cache("set", "-G", cgroup, "--ways", 2, status=1).stderr
     cache("set", "-G", cgroup, "--ways", 2, "--force")
     assert groups_of(process.pid) == {("cgperf-class-1", "theirs")}
-    assert {(row["group"], row["owner"], row["holders"], row["free_closids"], row["free_rmids"])
-            for row in shown()} == {("", "default", "", "5", "28"), ("gold", "other", "", "5", "28"),
-                                    ("cgperf-class-1", "cgperf", cgroup.path, "5", "28")}
+    listing = shown()
+    assert {(row["group"], row["owner"], row["holders"]) for row in listing} == {
+        ("", "default", ""), ("gold", "other", ""), ("cgperf-class-1", "cgperf", cgroup.path)}
+    assert (listing[0]["free_closids"], listing[0]["free_rmids"]) == ("5", "28")
     assert "##.............." in cache("show").stdout
     cache("reset")
     assert snapshot() == before

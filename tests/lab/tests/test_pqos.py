@@ -11,6 +11,8 @@ from harness import CGPERF, cgperf, rows, run, stat, value, wait_until
 from resctrl import (MIB, RESCTRL, cache, control_of, controls, fresh_resctrl,  # noqa: F401
                      groups_of, monitors, schemata, share_of_table, snapshot)
 
+ONE_LONG_SAMPLE = ("-t", 2, "-i", 20, "-u", "csv")
+
 
 def real(*arguments):
     """Its output without the remarks of its library."""
@@ -39,13 +41,14 @@ def hog(spawn, named):
 def test_layouts_are_those_of_pqos(hog, kind):
     for arguments in (("-m", "all:0-1;llc:[2,3];mbt:0", "-t", 0),
                       ("-p", f"all:{hog.pid};llc_ref:1", "-P", "-t", 0)):
-        assert shape(ours(*arguments, "-u", kind), kind) == shape(real(*arguments, "-u", kind), kind)
+        mine, theirs = (shape(tool(*arguments, "-u", kind), kind) for tool in (ours, real))
+        assert mine == theirs
 
 
 def test_values_and_the_number_of_samples(hog, cgroup):
     cgroup.add(hog.pid)
     for target in (("-m", "all:1;mbt:1"), ("-p", f"all:{hog.pid};mbt:{hog.pid}")):
-        mine, theirs = (rows(tool(*target, "-t", 2, "-i", 20, "-u", "csv")) for tool in (ours, real))
+        mine, theirs = (rows(tool(*target, *ONE_LONG_SAMPLE)) for tool in (ours, real))
         assert len(mine) == len(theirs) == 2
         for column in ("IPC", "LLC Misses", "LLC[KB]", "MBL[MB/s]", "MBR[MB/s]", "MBT[MB/s]"):
             assert float(mine[1][column]) == approx(float(theirs[1][column]), rel=0.05), column
@@ -92,7 +95,7 @@ def test_beside_a_running_pqos_both_are_right(hog, cgroup, spawn):
     cgroup.add(hog.pid)
     finish = spawn.stat("-e", "task-clock,mbm-total", "-G", cgroup)
     time.sleep(1)
-    theirs = rows(real("-p", f"mbt:{hog.pid}", "-t", 2, "-i", 20, "-u", "csv"))
+    theirs = rows(real("-p", f"mbt:{hog.pid}", *ONE_LONG_SAMPLE))
     wait_until(lambda: all("cgperf" in monitor for _, monitor in groups_of(hog.pid)))
     time.sleep(1)
     assert float(theirs[1]["MBT[MB/s]"]) * MIB == approx(6.4e9, rel=0.05)

@@ -134,7 +134,7 @@ int cpu_contention_find(struct neighbors *neighbors, const struct waits *waits)
     for (size_t i = 0; i < neighbors->parties.count; i++) {
         const struct party *victim = neighbors->parties.at[i];
 
-        for (size_t k = 0; k < MAX_HOLDERS; k++)
+        for (size_t k = 0; !isnan(victim->cpus) && k < MAX_HOLDERS; k++)
             if (victim->holders[k].seconds >= MIN_SECONDS)
                 TRY(report(neighbors, victim, &victim->holders[k]));
     }

@@ -265,6 +265,12 @@ static int judge(const struct guard *guard, struct guard_case *item, struct outc
     return 0;
 }
 
+/* One that a limit starves still wants to run. */
+static bool is_idle(const struct vitals *party)
+{
+    return party->cpus + fmax(party->waiting, 0) < IDLE_CPUS;
+}
+
 int case_step(const struct guard *guard, struct guard_case *item, const struct neighbors *neighbors,
               bool may_recheck)
 {
@@ -285,19 +291,19 @@ int case_step(const struct guard *guard, struct guard_case *item, const struct n
         guard->hands.check(guard->hands.context, &item->confinement) == -ESTALE)
         return yield(guard, item);
 
-    /* A victim that gained because the culprit fell silent proves nothing about the limit. */
-    bool idle = culprit.cpus < IDLE_CPUS || victim.cpus + victim.waiting < IDLE_CPUS;
+    bool idle = is_idle(&culprit) || is_idle(&victim);
     if (!idle || item->state == CASE_BEFORE)
         item->busy_at = guard->time;
     if (guard->time - item->busy_at >= IDLE_SECONDS)
-        return case_release(
-            guard, item, culprit.cpus < IDLE_CPUS ? "the culprit is idle" : "the victim is idle");
+        return case_release(guard, item,
+                            is_idle(&culprit) ? "the culprit is idle" : "the victim is idle");
     if (item->state == CASE_HELD) {
         if (may_recheck && guard->time >= item->due)
             enter(item, CASE_CONFINED);
         return 0;
     }
-    if (item->state == CASE_TRIAL && culprit.cpus < IDLE_CPUS)
+    /* A victim that gained because the culprit fell silent proves nothing about the limit. */
+    if (item->state == CASE_TRIAL && is_idle(&culprit))
         item->measurement.frames++;
     else if (measure(item, &victim, &culprit, &now))
         return judge(guard, item, now);

@@ -124,7 +124,8 @@ static void assign_roles(struct neighbors *neighbors)
         if (party->owner != party || !party->parent)
             continue;
         party->parent->owner->whole = false;
-        party->parent->owner->cpus -= party->row_cpus;
+        if (party->seen == neighbors->frame)
+            party->parent->owner->cpus -= party->row_cpus;
     }
     for (size_t i = 0; i < count; i++) {
         struct party *party = parties[i];

@@ -100,29 +100,36 @@ int runqueue_engine_follow(struct runqueue_engine *engine, pid_t tid, uint64_t f
                           : fail_errno("cannot follow thread %d", tid);
 }
 
-void runqueue_engine_unfollow(struct runqueue_engine *engine, uint64_t follower)
+void runqueue_engine_unfollow(struct runqueue_engine *engine, pid_t tid, uint64_t follower)
 {
-    int map = bpf_map__fd(engine->bpf->maps.followed), tid, next;
+    int map = bpf_map__fd(engine->bpf->maps.followed);
+    struct followers followers;
+    __u64 left = 0, found = 0;
+
+    if (bpf_map_lookup_elem(map, &tid, &followers))
+        return;
+    for (__u64 *at = followers.of; at < followers.of + MAX_FOLLOWERS; at++) {
+        if (*at / 2 == follower)
+            found = TAKE_(*at, 0);
+        left |= *at;
+    }
+    if (!left)
+        bpf_map_delete_elem(map, &tid);
+    else if (found)
+        bpf_map_update_elem(map, &tid, &followers, BPF_EXIST);
+}
+
+void runqueue_engine_unfollow_all(struct runqueue_engine *engine, uint64_t follower)
+{
+    int map = bpf_map__fd(engine->bpf->maps.followed), next;
     bool more = !bpf_map_get_next_key(map, NULL, &next);
 
     /* A key that vanishes makes the walk begin again, so it needs a bound. */
     for (int steps = 0; more && steps < 2 * MIN_ENTRIES; steps++) {
-        struct followers followers;
-        __u64 left = 0, found = 0;
+        int tid = next;
 
-        tid = next;
         more = !bpf_map_get_next_key(map, &tid, &next);
-        if (bpf_map_lookup_elem(map, &tid, &followers))
-            continue;
-        for (__u64 *at = followers.of; at < followers.of + MAX_FOLLOWERS; at++) {
-            if (*at / 2 == follower)
-                found = TAKE_(*at, 0);
-            left |= *at;
-        }
-        if (!left)
-            bpf_map_delete_elem(map, &tid);
-        else if (found)
-            bpf_map_update_elem(map, &tid, &followers, BPF_EXIST);
+        runqueue_engine_unfollow(engine, tid, follower);
     }
 }
 

@@ -23,8 +23,9 @@ void runqueue_engine_note_holders(struct runqueue_engine *engine, const struct c
 /* Counts a thread's waits for `follower` too. -E2BIG where it has too many already. */
 int runqueue_engine_follow(struct runqueue_engine *engine, pid_t tid, uint64_t follower,
                            bool children);
-/* Frees the room that `follower` takes in each thread. */
-void runqueue_engine_unfollow(struct runqueue_engine *engine, uint64_t follower);
+/* Both free the room that `follower` takes: in one thread, or in all that have inherited it. */
+void runqueue_engine_unfollow(struct runqueue_engine *engine, pid_t tid, uint64_t follower);
+void runqueue_engine_unfollow_all(struct runqueue_engine *engine, uint64_t follower);
 
 /* Keys and values by position. It is the engine's, and lasts until the next drain. */
 struct runqueue_counts {

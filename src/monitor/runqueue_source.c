@@ -81,6 +81,15 @@ static int follow_tasks(struct runqueue *runqueue, const struct target *target)
     return error;
 }
 
+static void unfollow_tasks(struct runqueue *runqueue, const struct target *target)
+{
+    if (target->processes || target->on_exec)
+        runqueue_engine_unfollow_all(runqueue->engine, target->id);
+    else
+        for (size_t i = 0; i < target->pids.count; i++)
+            runqueue_engine_unfollow(runqueue->engine, target->pids.at[i], target->id);
+}
+
 static int runqueue_add(void *self, struct target *target)
 {
     struct runqueue *runqueue = self;
@@ -106,9 +115,8 @@ static void runqueue_remove(void *self, struct target *target)
     struct runqueue *runqueue = self;
     struct pending *pending = TAKE(target->of_source[runqueue->slot]);
 
-    /* Threads that ended took their entries with them. */
-    if (map_remove(&runqueue->followers, target->id) && process_alive(target->pids.at[0]))
-        runqueue_engine_unfollow(runqueue->engine, target->id);
+    if (map_remove(&runqueue->followers, target->id))
+        unfollow_tasks(runqueue, target);
     for (size_t i = 0; i < runqueue->of_cpus.count; i++)
         if (runqueue->of_cpus.at[i] == target)
             runqueue->of_cpus.at[i] = runqueue->of_cpus.at[--runqueue->of_cpus.count];

@@ -38,7 +38,7 @@ static void put_line(FILE *file, const char *const values[FIELDS])
     put_part(file, ", ", values[LIMIT]);
     put_part(file, ", for ", values[VICTIM]);
     if (values[BEFORE] || values[AFTER]) {
-        bool ipc = !strcmp(values[UNIT], "ipc");
+        bool ipc = !strcmp(or_empty(values[UNIT]), "ipc");
 
         put_part(file, ipc ? " (IPC " : " (wait ", values[BEFORE] ?: values[AFTER]);
         put_part(file, " -> ", values[BEFORE] ? values[AFTER] : NULL);

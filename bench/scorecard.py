@@ -78,7 +78,7 @@ def accusations(scenario: Scenario) -> dict[str, set[str]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=100000, help="the first seed")
-    parser.add_argument("--count", type=int, default=600)
+    parser.add_argument("--count", type=int, default=900)
     parser.add_argument("--mistakes", action="store_true", help="list cgperf's")
     options = parser.parse_args()
     right: dict[str, int] = {}

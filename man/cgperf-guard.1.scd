@@ -1,0 +1,99 @@
+cgperf-guard(1)
+
+# NAME
+
+cgperf-guard - confine a culprit, check that it helped, else undo it
+
+# SYNOPSIS
+
+*cgperf guard* *--protect* _NAME_ [_OPTION_...] [*--* _COMMAND_...]
+
+*cgperf guard* *--restore* [*--journal* _FILE_]
+
+# DESCRIPTION
+
+Acts on the findings of *cgperf-neighbors*(1) about protected containers. Each
+action is an experiment: it confines the suspect by CPU weight, CPU quota, cache
+ways or memory bandwidth, measures the victim, and keeps the mildest limit that
+works. A limit that does not help is undone, and one that is no longer needed is
+released. Without *--apply* it only says what it would try.
+
+The targets of *cgperf*(1) say who may be confined. Without any, that is all but
+system services. Protected containers, the root cgroup and guard's own are never
+confined. A value that someone else has changed is not overwritten.
+
+Every change is journalled before it is made, and logged with its reason and its
+measured effect. All is restored when the run ends: with _COMMAND_, after
+*--duration*, or on SIGINT, SIGTERM or SIGHUP. After SIGKILL the next start does
+that, or *--restore*. It needs root.
+
+# OPTIONS
+
+*--protect* _NAME_
+	A cgroup's path, or else a container, pod or unit. It may be repeated.
+
+*--apply*
+	Act.
+
+*--never* _NAME_
+	Never confine this one. It may be repeated.
+
+*--max-confined* _N_
+	Confine at most _N_ at a time; 3 by default.
+
+*--min-weight* _N_
+	Leave at least this CPU weight, where 100 is normal; 5 by default.
+
+*--min-cpus* _CPUS_
+	Leave a quota of at least this many CPUs; 0.1 by default.
+
+*--min-ways* _N_
+	Leave at least _N_ cache ways; 2 by default.
+
+*--min-bandwidth* _PERCENT_
+	Leave at least this much memory bandwidth; 10 by default.
+
+*--recheck* _TIME_
+	Lift a limit briefly after _TIME_ to see whether it is still needed; 30s by
+	default. The time doubles whenever it is, up to 32 times the first.
+
+*-I*, *--interval* _MS_
+	Measure every _MS_ milliseconds, 100 to 2000; 500 by default. A trial takes
+	four intervals.
+
+*--restore*
+	Undo what a killed guard left behind, and end.
+
+*--journal* _FILE_
+	Keep the journal there. One guard at a time may act with it.
+
+*--format* _FORMAT_, *-o*, *--output* _FILE_
+	The log's. _FILE_ is appended to, unless the format is csv. The columns are
+	time, action, victim, culprit, resource, limit, before, after, unit and
+	reason.
+
+# EXIT STATUS
+
+0, or that of _COMMAND_; 1 if it failed or could not restore a limit; 2 for a
+usage error.
+
+# FILES
+
+_/run/cgperf/guard.journal_
+	The journal, while any limit is in force.
+
+_/usr/share/doc/cgperf/docs/guard.md_
+	The levels of each remedy, and the journal's format.
+
+# EXAMPLES
+
+```
+cgperf guard --protect web
+cgperf guard --protect web --never db --apply
+cgperf guard --protect web -G batch.slice --apply
+cgperf guard --restore
+```
+
+# SEE ALSO
+
+*cgperf*(1), *cgperf-neighbors*(1), *cgperf-cache*(1)

@@ -1,0 +1,81 @@
+cgperf-neighbors(1)
+
+# NAME
+
+cgperf-neighbors - name who slows whom, and through which resource
+
+# SYNOPSIS
+
+*cgperf neighbors* [_OPTION_...] [*--* _COMMAND_...]
+
+*cgperf neighbors* *--from* _FILE_ [_OPTION_...]
+
+# DESCRIPTION
+
+Watches every cgroup, and names victims and culprits: containers, or outside
+containers the leaves of the tree. It prints each finding as a sentence when it
+comes, and a table at the end. No finding means an empty table.
+
+Waits for a CPU are measured with BPF, and charged to the cgroups that held that
+CPU. Contention for the L3 cache and for memory bandwidth is inferred from
+hardware counters and resctrl: the victim's IPC falls and its misses rise as a
+neighbour's traffic does.
+
+The targets of *cgperf*(1) pick the victims; a process or thread stands for its
+cgroup. The run ends with _COMMAND_, after *--duration*, on SIGINT or SIGTERM,
+or when the last named victim is gone. It needs root.
+
+# OPTIONS
+
+*--from* _FILE_
+	Judge a recording of *cgperf stat -I* or *perf stat -I*, or standard input
+	for *-*. It needs cycles, instructions and cache misses for each cgroup, or
+	ipc and llc-mpki, best with *--per-cache*. It gives no CPU findings.
+
+*-I*, *--interval* _MS_
+	Measure every _MS_ milliseconds (100 to 60000), and print the findings that
+	hold each time, with no table at the end. Otherwise an interval is 500 ms.
+
+*--format* _FORMAT_, *-o*, *--output* _FILE_
+	As in *cgperf*(1).
+
+# OUTPUT
+
+*victim*, *culprit*
+	Cgroup paths; in a table, container names.
+
+*resource*
+	*cpu*, *own-quota*, *cache* or *bandwidth*.
+
+*impact*
+	The share of its speed that the victim loses, 0 to 1. Empty where it was
+	never seen without the culprit.
+
+*confidence*
+	*measured* by the scheduler; *likely*; or *suspected*, where both ran from
+	the start, they are not known to share an L3 cache, or another explanation
+	fits as well.
+
+*since*, *until*
+	When it was first and last found, in seconds from the start.
+
+*evidence*
+	The sentence.
+
+# EXIT STATUS
+
+0 with or without findings, or that of _COMMAND_; 1 if it failed or could
+measure nothing; 2 for a usage error.
+
+# EXAMPLES
+
+```
+cgperf neighbors --duration 10s
+cgperf neighbors --container web
+cgperf neighbors --from night.csv --format csv
+```
+
+# SEE ALSO
+
+*cgperf*(1), *cgperf-guard*(1), *cgperf-stat*(1), *cgperf-report*(1),
+_/usr/share/doc/cgperf/docs/neighbors.md_

@@ -1,0 +1,158 @@
+/* The values between two snapshots. */
+#include <math.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "meter/meter.h"
+
+static void tally_wide(const struct cgperf_meter *meter, const uint64_t *before,
+                       const uint64_t *after, struct tally *tallies)
+{
+    for (size_t i = 0; i < meter->plan->counters.count; i++) {
+        struct tally from, to;
+
+        memcpy(&from, (const char *)before + i * sizeof from, sizeof from);
+        memcpy(&to, (const char *)after + i * sizeof to, sizeof to);
+        tally_merge(&tallies[i], &(struct tally){ .scaled = to.scaled - from.scaled,
+                                                  .enabled = to.enabled - from.enabled,
+                                                  .running = to.running - from.running,
+                                                  .counted = to.counted - from.counted });
+    }
+}
+
+static void fill_counts(const struct cgperf_meter *meter, const uint64_t *before,
+                        const uint64_t *after, struct cell *cells)
+{
+    const struct plan *plan = meter->plan;
+    struct tally tallies[plan->counters.count + 1];
+    uint64_t reads = after[SNAPSHOT_READS] - before[SNAPSHOT_READS];
+    size_t wide = meter->wide_at;
+
+    memset(tallies, 0, sizeof tallies);
+    own_counters_tally(&meter->own, before + SNAPSHOT_OWN, after + SNAPSHOT_OWN, tallies);
+    for (size_t i = 0; i < plan->counters.count && meter->flags & CGPERF_SUBTRACT_OVERHEAD; i++)
+        if (!isnan(meter->overhead[i]))
+            tallies[i].scaled = fmax(tallies[i].scaled - reads * meter->overhead[i], 0);
+    if (wide)
+        tally_wide(meter, before + wide + 1, after + wide + 1, tallies);
+    tallies_to_cells(plan, tallies, EVENT_SOFTWARE | EVENT_CORE | EVENT_UNCORE, cells);
+
+    /* A CPU came online, and what it did until the next read is not known. */
+    for (size_t i = 0; i < plan->feeds.count && wide && before[wide] != after[wide]; i++)
+        if (plan->feeds.at[i].class != EVENT_UNCORE && cell_ok(&cells[i]))
+            cells[i] = (struct cell){ .status = CGPERF_UNAVAILABLE };
+}
+
+void compute_metrics(const struct plan *plan, double seconds, struct cell *cells)
+{
+    struct cgperf_frame frame = plan->frame;
+
+    frame.seconds = seconds;
+    frame.rows.count = 1;
+    frame.cells.at = cells;
+    frame_compute_metrics(&frame);
+}
+
+void meter_span(const struct cgperf_meter *meter, const struct cgperf_snapshot *before,
+                const struct cgperf_snapshot *after, struct cell *cells)
+{
+    const struct plan *plan = meter->plan;
+    uint64_t ns = after->opaque[SNAPSHOT_TIME] - before->opaque[SNAPSHOT_TIME];
+
+    for (size_t i = 0; i < plan->feeds.count; i++)
+        cells[i] = (struct cell){ .status = CGPERF_NOT_SUPPORTED };
+    fill_counts(meter, before->opaque, after->opaque, cells);
+    if (meter->gauges_at) {
+        struct gauge_sample from, to;
+
+        memcpy(&from, &before->opaque[meter->gauges_at], sizeof from);
+        memcpy(&to, &after->opaque[meter->gauges_at], sizeof to);
+        gauges_to_cells(plan, &from, &to, cells);
+    }
+    compute_metrics(plan, (double)ns / NS_PER_SECOND, cells);
+}
+
+/* By its name; else by another name for the same thing, a metric's operands included. */
+int find_column(const struct plan *plan, const char *event)
+{
+    const struct column *columns = plan->frame.columns.at;
+    size_t count = plan->frame.columns.count;
+    uint32_t variant;
+
+    if (!event)
+        return fail(EINVAL, "no event is named");
+    for (size_t i = 0; i < count; i++)
+        if (!strcasecmp(columns[i].name, event))
+            return i;
+    enum quantity quantity = quantity_of(event, &variant);
+    for (size_t i = 0; i < count && quantity; i++)
+        if (columns[i].quantity == quantity && columns[i].variant == variant)
+            return i;
+    /* A metric that the host lacks has no columns for its operands, and stands in for them. */
+    for (size_t i = 0; i < count && quantity; i++)
+        if (columns[i].metric && columns[i].operands[0] < 0 &&
+            (columns[i].metric->numerator == quantity ||
+             columns[i].metric->denominator == quantity))
+            return i;
+    return fail(ENOENT, "'%s' is not being measured: add it to the list of events", event);
+}
+
+bool column_is_socket_wide(const struct plan *plan, size_t column)
+{
+    int operand = plan->frame.columns.at[column].operands[0];
+
+    return plan->feeds.at[operand >= 0 ? (size_t)operand : column].class == EVENT_UNCORE;
+}
+
+static int check_snapshots(const struct cgperf_meter *meter, const uint64_t *before,
+                           const uint64_t *after)
+{
+    if (!meter)
+        return fail(EINVAL, "the meter is not open");
+    if (before[SNAPSHOT_METER] != meter->id || after[SNAPSHOT_METER] != meter->id)
+        return fail(EINVAL, "a snapshot is not from a successful read of this meter");
+    if (before[SNAPSHOT_READS] > after[SNAPSHOT_READS])
+        return fail(EINVAL, "the snapshots are in the wrong order: give the earlier one first");
+    return 0;
+}
+
+int cgperf_meter_get(const struct cgperf_meter *meter, const struct cgperf_snapshot *before,
+                     const struct cgperf_snapshot *after, const char *event,
+                     struct cgperf_reading *reading)
+{
+    TRY(check_snapshots(meter, before->opaque, after->opaque));
+    const struct plan *plan = meter->plan;
+    int index = TRY(find_column(plan, event));
+    bool socket_wide = column_is_socket_wide(plan, index);
+    struct cell cells[plan->feeds.count];
+    struct column column = plan->frame.columns.at[index];
+    struct row row = { .target = meter->id,
+                       .scope = socket_wide ? meter->scope.socket_label : meter->scope.label,
+                       .cgroup = socket_wide ? NULL : meter->scope.cgroup };
+    const struct cgperf_frame one = { .columns = { &column, 1 },
+                                      .rows = { &row, 1 },
+                                      .cells = { &cells[index], 1 } };
+
+    column.hidden = false;
+    meter_span(meter, before, after, cells);
+    return cgperf_frame_get(&one, 0, 0, reading);
+}
+
+int cgperf_meter_value(const struct cgperf_meter *meter, const struct cgperf_snapshot *before,
+                       const struct cgperf_snapshot *after, const char *event, double *value)
+{
+    static const char *const reasons[] = {
+        [CGPERF_NOT_COUNTED] = "it had no counter during this span; measure longer or fewer events",
+        [CGPERF_NOT_SUPPORTED] = "cgperf_meter_note() and `cgperf doctor` say why",
+        [CGPERF_UNAVAILABLE] =
+            "its source gave no value for this span, or it is a ratio of nothing",
+    };
+    struct cgperf_reading reading = { .size = sizeof reading };
+
+    TRY(cgperf_meter_get(meter, before, after, event, &reading));
+    if (reading.status != CGPERF_OK)
+        return fail(ENODATA, "%s is %s: %s", event, cgperf_status_name(reading.status),
+                    reasons[reading.status]);
+    *value = reading.value;
+    return 0;
+}

@@ -24,3 +24,24 @@ import('pkgconfig').generate(
   name: 'cgperf', description: 'Performance counters for code regions, threads and containers',
   libraries: ['-L${libdir}', '-lcgperf'],
   libraries_private: ['-lbpf', '-lelf', '-lz', '-ljson-c', '-lsmartcols', '-lpfm', '-lm', '-pthread'])
+
+# Each call's name leads to the manual page that describes it.
+calls_of_page = {
+  'cgperf_meter': ['cgperf_meter_open', 'cgperf_meter_close', 'cgperf_meter_read',
+    'cgperf_meter_value', 'cgperf_meter_get', 'cgperf_meter_overhead', 'cgperf_meter_event',
+    'cgperf_meter_note'],
+  'cgperf_region': ['cgperf_regions_open', 'cgperf_regions_close', 'cgperf_region_begin',
+    'cgperf_region_end', 'cgperf_region_get', 'cgperf_regions_report', 'cgperf_regions_note'],
+  'cgperf_monitor': ['cgperf_monitor_open', 'cgperf_monitor_close', 'cgperf_monitor_add',
+    'cgperf_monitor_remove', 'cgperf_monitor_start', 'cgperf_monitor_fd', 'cgperf_monitor_process',
+    'cgperf_monitor_read', 'cgperf_monitor_note', 'cgperf_monitor_engine'],
+  'cgperf_frame': ['cgperf_frame_rows', 'cgperf_frame_columns', 'cgperf_frame_time',
+    'cgperf_frame_seconds', 'cgperf_frame_get'],
+  'libcgperf': ['cgperf_last_error', 'cgperf_status_name', 'cgperf_version'],
+}
+foreach page, calls : calls_of_page
+  foreach call : calls
+    install_symlink(call + '.3', pointing_to: page + '.3',
+                    install_dir: get_option('mandir') / 'man3')
+  endforeach
+endforeach

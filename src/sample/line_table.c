@@ -1,9 +1,10 @@
 #include "sample/line_table.h"
 
-#include <string.h>
+#include <gelf.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "base/text.h"
 
 struct unit_range {
     Dwarf_Addr start, end;
@@ -17,6 +18,29 @@ static int by_start(const void *left, const void *right)
     return (a->start > b->start) - (a->start < b->start);
 }
 
+/* libdw reads past the end of a table whose last text has no end. Call after it has unpacked them.
+ */
+static bool texts_end(Elf *elf)
+{
+    GElf_Shdr header;
+    size_t names;
+
+    if (elf_getshdrstrndx(elf, &names))
+        return false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? or_empty(elf_strptr(elf, names, header.sh_name)) : "";
+        const Elf_Data *data =
+            strstr(name, "debug_") && (ends_with(name, "_str") || ends_with(name, "_str.dwo"))
+                ? elf_getdata(section, NULL)
+                : NULL;
+
+        if (data && data->d_buf && data->d_size && ((const char *)data->d_buf)[data->d_size - 1])
+            return false;
+    }
+    return true;
+}
+
 /* The ranges come from the units themselves, since clang writes no .debug_aranges. */
 int line_table_open(struct line_table *lines, Elf *elf)
 {
@@ -24,7 +48,7 @@ int line_table_open(struct line_table *lines, Elf *elf)
     size_t header;
 
     lines->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    if (!lines->dwarf)
+    if (!lines->dwarf || !texts_end(elf))
         return 0;
     /* Else libdw would open, on the host, whatever path the file names as its dwz supplement.
      * Line tables take nothing from that but the folder's name, which we do not show. */

@@ -235,7 +235,8 @@ def test_lost_samples_are_counted(spawn):
     assert lost(finish.notes) and shown + lost(finish.notes) == pytest.approx(100000, abs=100)
 
 
-def test_memory_does_not_grow_with_the_samples(spawn):
+def test_memory_does_not_grow_with_the_samples(spawn, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=0")
     target = spawn.work("say", "wait", "split=30000", "say", "wait", "split=60000", "say", "wait",
                         program=FAULTS)
     finish = start(spawn, "-g", "-p", target.pid)

@@ -59,7 +59,9 @@ static double critical_t(double freedom)
 {
     static const double few[] = { 12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26 };
 
-    return freedom < COUNT_OF(few) + 1 ? few[(size_t)fmax(freedom, 1) - 1] : 1.96 + 2.7 / freedom;
+    size_t whole = fmin(fmax(freedom, 1), 1e6);
+
+    return whole <= COUNT_OF(few) ? few[whole - 1] : 1.96 + 2.7 / whole;
 }
 
 /* Welch's test. */

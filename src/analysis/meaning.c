@@ -294,7 +294,7 @@ int remarks_on_target(struct remarks *remarks, const struct digest *digest, size
     }
     for (size_t i = 0; digest->intervals + digest->runs > 1 && i < digest->measures.count; i++) {
         const struct figure *figure = digest_figure(digest, target, i);
-        if (figure && figure->claim)
+        if (figure && figure->claim && digest->measures.at[i].metric)
             TRY(say_claim(&subject, &digest->measures.at[i], figure->claim));
     }
     return digest->intervals ? say_outliers(&subject) : 0;

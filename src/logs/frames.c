@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/map.h"
+#include "logs/columns.h"
 #include "logs/words.h"
 
-#define MIB 1048576.0
 #define NOMINAL_NS 1e9 /* the weight of a reading whose length is not known */
 
 /* Each interval of a log names its targets and events in the same order, so what came `next` the
@@ -16,7 +16,8 @@ struct target {
     struct target *next;
     uint64_t frame; /* the last that has it, as row `index` */
     size_t index;
-    bool ran; /* in that frame */
+    size_t owners_known; /* when its parent was looked for */
+    bool ran;            /* in that frame */
     char key[];
 };
 
@@ -43,7 +44,7 @@ struct log_frames {
     struct target *target; /* of the last reading */
     struct event *event;
     uint64_t ids, number;
-    size_t owners_linked;
+
     ARRAY(char) key;
     ARRAY(struct entry) entries;
     ARRAY(struct log_aside) asides;
@@ -189,61 +190,6 @@ static int find_target(struct log_frames *frames, const struct log_reading *read
     return 0;
 }
 
-/* Each quantity's own unit comes first. */
-static const struct {
-    enum quantity first, last;
-    const char *unit;
-    double scale;
-} units[] = {
-    { Q_CPU_TIME, Q_CPU_TIME, "msec", 1 },           { Q_CPU_TIME, Q_CPU_TIME, "", 1 },
-    { Q_CPU_TIME, Q_CPU_TIME, "ns", 1e-6 },          { Q_MEMORY_READ, Q_MEMORY_WRITE, "MiB", 1 },
-    { Q_OCCUPANCY, Q_OCCUPANCY, "bytes", 1 },        { Q_OCCUPANCY, Q_OCCUPANCY, "KB", 1024 },
-    { Q_MBM_TOTAL, Q_MBM_REMOTE, "bytes/s", 1 },     { Q_MBM_TOTAL, Q_MBM_REMOTE, "MB/s", MIB },
-    { Q_RUNQUEUE_WAIT, Q_RUNQUEUE_WAIT, "msec", 1 },
-};
-
-/* 1 for a quantity without a unit; NaN for a unit that cannot be converted. */
-static double scale_to(enum quantity quantity, const char *unit, const char **own)
-{
-    double scale = 1;
-
-    for (size_t i = COUNT_OF(units); i-- > 0;) {
-        if (quantity < units[i].first || quantity > units[i].last)
-            continue;
-        if (!*own)
-            scale = NAN;
-        *own = units[i].unit;
-        if (!strcasecmp(unit, units[i].unit))
-            scale = units[i].scale;
-    }
-    return scale;
-}
-
-static struct column column_of(const struct log_reading *reading)
-{
-    const char *blank = strchr(reading->event, ' '), *own = NULL;
-    char name[256];
-
-    /* "cycles [cpu_core]" is "cpu_core/cycles/". */
-    if (blank && is_pmu_suffix(span_of(blank + 1)) && starts_with(blank, " [cpu_"))
-        snprintf(name, sizeof name, "%.*s/%.*s/", (int)strlen(blank) - 3, blank + 2,
-                 (int)(blank - reading->event), reading->event);
-    else
-        snprintf(name, sizeof name, "%.*s", (int)strcspn(reading->event, " "), reading->event);
-    struct column column = column_of_event(name, reading->unit);
-    column.name = reading->event;
-    column.fractional |= strchr(reading->digits, '.') != NULL;
-    if (isnan(scale_to(column.quantity, reading->unit, &own)) && reading->status == CGPERF_OK)
-        column.quantity = Q_NONE;
-    else if (own)
-        column.unit = own;
-    /* A metric without its operands can only be averaged. */
-    column.metric = metric_find(reading->event);
-    if (column.metric && column.metric->denominator != Q_NONE)
-        column.kind = COLUMN_METRIC;
-    return column;
-}
-
 static int find_event(struct log_frames *frames, const struct log_reading *reading)
 {
     struct event *last = frames->event;
@@ -256,7 +202,7 @@ static int find_event(struct log_frames *frames, const struct log_reading *readi
         return 0;
     frames->event = map_get_text(&frames->events, reading->event);
     if (!frames->event) {
-        struct column column = column_of(reading);
+        struct column column = column_of_reading(reading);
         TRY(frame_keep(&frames->frame, &column.name));
         TRY(frame_keep(&frames->frame, &column.unit));
         size_t index = TRY(frame_add_column(&frames->frame, &column));
@@ -282,10 +228,9 @@ static struct cell cell_of(struct log_frames *frames, const struct log_reading *
     double coverage = isnan(reading->coverage) ? reading->status == CGPERF_OK : reading->coverage;
 
     if (!event->scale || strcmp(event->unit, reading->unit)) {
-        const char *own = NULL;
+
         snprintf(event->unit, sizeof event->unit, "%s", reading->unit);
-        event->scale =
-            scale_to(frames->frame.columns.at[event->column].quantity, reading->unit, &own);
+        event->scale = unit_scale(frames->frame.columns.at[event->column].quantity, reading->unit);
     }
     if (cell.status == CGPERF_OK && isnan(event->scale))
         cell.status = CGPERF_UNAVAILABLE;
@@ -314,22 +259,21 @@ static int add_entry(struct log_frames *frames, const struct log_reading *readin
                                       cell_of(frames, reading), reading->claimed, reading->idle });
 }
 
-static void link_parents(struct log_frames *frames)
+static void link_parent(struct log_frames *frames, struct target *target)
 {
-    frames->owners_linked = frames->targets.count;
-    MAP_FOREACH(slot, &frames->targets) {
-        struct row *row = &((struct target *)slot->value)->row;
-        if (!row->path || !strcmp(row->path, "/"))
-            continue;
-        /* add_target() made room in the key for any path. */
-        char *path = memcpy(frames->key.at, row->path, strlen(row->path) + 1);
-        void *owner = NULL;
-        for (char *slash; !owner && (slash = strrchr(path, '/'));) {
-            *slash = '\0';
-            owner = map_get_text(&frames->owners, *path ? path : "/");
-        }
-        row->parent = owner ? MAP_TO_INDEX(owner) : 0;
+    struct row *row = &target->row;
+    void *owner = NULL;
+
+    target->owners_known = frames->owners.count;
+    if (!row->path || !strcmp(row->path, "/"))
+        return;
+    /* find_target() made room in the key for any path. */
+    char *path = memcpy(frames->key.at, row->path, strlen(row->path) + 1);
+    for (char *slash; !owner && (slash = strrchr(path, '/'));) {
+        *slash = '\0';
+        owner = map_get_text(&frames->owners, *path ? path : "/");
     }
+    row->parent = owner ? MAP_TO_INDEX(owner) : 0;
 }
 
 /* An event that perf counted in several groups is one count: the best covered stands for it. */
@@ -364,14 +308,15 @@ static int build(struct log_frames *frames, size_t count)
     frame->total = isnan(frames->first.time);
     frame->seconds = frames->first.seconds;
     frame->runs = frames->first.repeats;
-    if (frames->owners_linked != frames->targets.count && frames->owners.count > 1)
-        link_parents(frames);
+
     for (size_t i = 0; i < count; i++) {
         const struct entry *entry = &frames->entries.at[i];
         struct target *target = entry->target;
         if (target->frame != frames->number) {
             target->frame = frames->number;
             target->ran = false;
+            if (target->owners_known != frames->owners.count)
+                link_parent(frames, target);
             target->index = TRY(frame_add_row(frame, &target->row));
             for (size_t column = 0; column < frame->columns.count; column++)
                 frame_cell(frame, target->index, column)->absent = true;

@@ -146,7 +146,9 @@ static double time_of_line(struct span line)
 {
     const char *key = span_find(line, "\"interval\"") ?: span_find(line, "\"time\"");
 
-    for (line.at = key ?: line.at; line.at < line.end && !is_digit(*line.at); line.at++)
+    if (key)
+        line.at = key;
+    for (; line.at && line.at < line.end && !is_digit(*line.at); line.at++)
         if (!key && !is_blank(*line.at) && *line.at != '"')
             return NAN;
     const char *end = timestamp_end(line);
@@ -184,7 +186,11 @@ static bool starts_midway(struct log *log, double first)
     struct span line;
     size_t ahead = 0;
 
-    for (int gaps = 0; gaps < 2;) {
+    /* Many runs of one interval must not each look as far. */
+    if (log->lines.number < log->looked_until)
+        return false;
+    log->looked_until = log->lines.number;
+    for (int gaps = 0; gaps < 2; log->looked_until++) {
         if (!lines_peek(&log->lines, &ahead, &line))
             return false;
         double time = time_of_line(line);

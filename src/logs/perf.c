@@ -5,8 +5,6 @@
 #include "logs/reader.h"
 #include "logs/words.h"
 
-#define HEADING "Performance counter stats for"
-
 enum {
     REMEMBERED = 1 << 16,
     VALUE_EDGE = 14, /* perf's values end at column 18 */
@@ -22,13 +20,6 @@ static int remember(struct map *names, struct span name)
     if (span_empty(name) || names->count >= REMEMBERED)
         return 0;
     return map_put(names, hash_bytes(name.at, span_length(name)), names);
-}
-
-static enum likeness likeness_of(const struct perf_line *line)
-{
-    struct span event = line->event;
-
-    return event_likeness(span_word(&event));
 }
 
 /* Which interval the line is in, from 1; 0 without a time, or if it starts another run. */
@@ -74,83 +65,6 @@ static bool is_cut(struct log *log, const struct perf_line *line)
                   "%s, line %" PRIu64 ": it has no line end, so its last name may be cut short",
                   log->name, log->lines.number);
     return false;
-}
-
-static void learn_decimal(struct log *log, const struct perf_line *line)
-{
-    struct numeral value;
-
-    if (line->mark)
-        log->decimal = line->mark;
-    else if (numeral_parse(line->value, 0, &value) && value.mark)
-        log->decimal = value.mark;
-}
-
-static void find_decimal(struct log *log)
-{
-    struct perf_line line;
-    struct span text;
-    size_t ahead = 0;
-
-    while (!log->decimal && lines_peek(&log->lines, &ahead, &text))
-        if (isnan(perf_text_elapsed(text, &log->decimal)) &&
-            perf_text_parse(text, &line) == SHAPE_COUNTER && likeness_of(&line) >= COMPOUND_WORD)
-            learn_decimal(log, &line);
-}
-
-static bool is_clock(struct span event)
-{
-    return span_starts(event, "task-clock") || span_starts(event, "cpu-clock");
-}
-
-/* An unnamed unit is msec in old versions, which print decimals, and ns since 6.17. */
-static const char *clock_unit(struct log *log, const struct log_reading *reading)
-{
-    if (reading->value > 0 && reading->running > 0)
-        log->perf.clock_unit = reading->value > reading->running * 1e-3 ? "ns" : "msec";
-    else if (reading->value > 0 || (reading->value == 0 && !log->perf.clock_unit))
-        log->perf.clock_unit = strchr(reading->digits, '.') ? "msec" : "ns";
-    return or_empty(log->perf.clock_unit);
-}
-
-int perf_commit(struct log *log, const struct perf_line *line, const char *format)
-{
-    struct log_reading *reading = log_draft(log);
-    struct numeral value;
-
-    if (!reading)
-        return fail_memory();
-    reading->status = line->status;
-    if (line->status == CGPERF_OK) {
-        if (!numeral_parse(line->value, line->mark, &value))
-            return LINE_TORN;
-        log_set_value(reading, &value);
-    }
-    reading->scope = log_keep(log, line->scope);
-    reading->cgroup = log_keep(log, line->cgroup);
-    reading->event = log_keep(log, line->event);
-    reading->unit = log_keep(log, line->unit);
-    reading->running = isnan(line->running) ? 0 : line->running;
-    if (!*reading->unit && is_clock(line->event))
-        reading->unit = clock_unit(log, reading);
-    reading->coverage = line->coverage > 1 ? 1 : line->coverage;
-    if (line->status != CGPERF_OK && !reading->running) {
-        reading->idle =
-            line->status == CGPERF_NOT_COUNTED && line->running == 0 && line->coverage == 1;
-        reading->coverage = 0;
-    }
-    reading->time = log_time(log, line->time);
-    if (log->perf.in_block && isnan(reading->time)) {
-        reading->seconds = log->perf.elapsed;
-        reading->repeats = log->perf.repeats;
-    }
-    /* Text leaves out a spread of 0. */
-    reading->spread = isnan(line->spread) && reading->repeats > 1 ? 0 : line->spread;
-    reading->claimed = line->claimed;
-    reading->cpus = line->cpus;
-    reading->summary = line->summary;
-    log_commit(log, format);
-    return LINE_TAKEN;
 }
 
 static int take(struct log *log, const struct perf_line *line, const char *format)
@@ -205,11 +119,13 @@ static void weigh_bare_lines(struct log *log, const char *separator, bool names_
         run_end = run_end ?: number;
         if (!names_event)
             break;
-        if (span_find(text, HEADING) || span_find(text, "\"counter-value\"") ||
+        if (span_find(text, PERF_HEADING) || span_find(text, "\"counter-value\"") ||
             timestamp_end(span_trim(text)) ||
             (perf_csv_detect(text, found, &line) && line.annotated)) {
-            bool footer = span_find(text, " seconds ");
-            *(footer ? &perf->trusted_until : &perf->doubted_until) = footer ? run_end : number;
+            /* A footer without a heading is what is left of a paste. */
+            if (span_find(text, " seconds "))
+                break;
+            perf->doubted_until = number;
             return;
         }
     }
@@ -277,43 +193,6 @@ static int take_csv(struct log *log, struct perf_line *line, const char *separat
     return take(log, line, "perf stat CSV");
 }
 
-/* The share and the spread stand on the last of a counter's metrics. */
-static void take_further_metrics(struct log *log, struct perf_line *line)
-{
-    struct perf_line next;
-    struct span text;
-    size_t ahead = 0;
-
-    while (line->annotated && isnan(line->coverage) && isnan(line->spread) &&
-           lines_peek(&log->lines, &ahead, &text)) {
-        if (span_empty(span_trim(text)))
-            continue;
-        if (perf_text_parse(text, &next) != SHAPE_METRIC || !span_empty(next.event))
-            break;
-        line->coverage = next.coverage;
-        line->spread = next.spread;
-    }
-}
-
-static int settle_decimal(struct log *log, struct perf_line *line)
-{
-    struct numeral value;
-
-    learn_decimal(log, line);
-    if (!log->options.decimal && !log->decimal && numeral_parse(line->value, 0, &value) &&
-        value.ambiguous) {
-        if (!log->perf.searched)
-            find_decimal(log);
-        log->perf.searched = true;
-        /* A count is whole, and the comma is how perf groups it unless it is told otherwise. */
-        if (!log->decimal &&
-            (span_find_char(line->value, '.') || !span_empty(line->unit) || is_clock(line->event)))
-            return log_fail_ambiguous(log, line->value);
-    }
-    line->mark = log->options.decimal ?: log->decimal;
-    return 0;
-}
-
 static int take_text(struct log *log, struct perf_line *line, struct span text)
 {
     struct perf_state *perf = &log->perf;
@@ -337,78 +216,14 @@ static int take_text(struct log *log, struct perf_line *line, struct span text)
     perf->certain |= is_certain_text(line);
     perf->tails = perf->ended = false;
     *perf->separator = '\0';
-    take_further_metrics(log, line);
-    TRY(settle_decimal(log, line));
+    perf_take_further_metrics(log, line);
+    TRY(perf_settle_decimal(log, line));
     /* perf leaves out a share of 100%; a cut may have taken another. */
     bool shared = !isnan(line->coverage);
     if (!shared && (log->lines.whole || !perf->shared))
         line->coverage = 1;
     perf->shared = shared;
     return take(log, line, "perf stat text");
-}
-
-static void begin_block(struct log *log, struct span text, const char *heading)
-{
-    struct perf_state *perf = &log->perf;
-    const char *runs = span_find(text, " runs):");
-    size_t ahead = 0;
-
-    /* After intervals it heads their summary. */
-    if (!log->intervals || log->totalled)
-        log_begin_run(log);
-    perf->repeats = 0;
-    if (runs) {
-        const char *count = runs;
-        while (count > text.at && is_digit(count[-1]))
-            count--;
-        perf->repeats = fmin(fmax(numeral_plain((struct span){ count, runs }), 0), 1e9);
-    }
-    perf->in_block = perf->certain = true;
-    perf->ended = false;
-    perf->indent = skip_blanks(text.at, heading) - text.at;
-    perf->elapsed = NAN;
-    while (isnan(perf->elapsed) && lines_peek(&log->lines, &ahead, &text) &&
-           !span_find(text, HEADING))
-        perf->elapsed = perf_text_elapsed(text, &log->decimal);
-    log->hint = "perf stat wrote no counts, as it does with --metric-only or --topdown; run it "
-                "without that option";
-}
-
-/* Headings, footers and perf's own remarks. */
-static bool take_frame(struct log *log, struct span text)
-{
-    static const char *const remarks[] = {
-        "Some events weren't counted",
-        "echo 0 > /proc/sys/kernel/nmi_watchdog",
-        "perf stat ...",
-        "echo 1 > /proc/sys/kernel/nmi_watchdog",
-        "The events in group usually have to be",
-        "# Table of individual",
-        "# Final result",
-    };
-    struct span trimmed = span_trim(text), rest = trimmed, first = span_word(&rest);
-    const char *heading = span_find(text, HEADING);
-
-    rest = span_trim(rest);
-    if (heading) {
-        begin_block(log, text, heading);
-    } else if (span_starts(trimmed, "# started on")) {
-        log_begin_run(log);
-        log->perf.in_block = log->perf.tails = false;
-    } else if (!isnan(perf_text_elapsed(text, &log->decimal))) {
-        log->perf.in_block = false;
-        log->perf.ended = true;
-    } else {
-        for (size_t i = 0; i < COUNT_OF(remarks); i++)
-            if (span_starts(trimmed, remarks[i]))
-                return true;
-        if (span_is(first, "#"))
-            return span_starts(rest, "time ");
-        return !isnan(numeral_plain(first)) &&
-               (span_is(rest, "seconds user") || span_is(rest, "seconds sys") ||
-                (log->perf.in_block && (span_starts(rest, "(+") || span_starts(rest, "(-"))));
-    }
-    return true;
 }
 
 /* Half a line, or one that a program's unfinished line has pushed to the right. */
@@ -457,7 +272,7 @@ static int read_line(struct log *log, struct span text)
                  (!span_empty(csv.time) || (perf->scoped && !span_empty(csv.scope)) ||
                   csv.summary || !log->lines.whole || (csv.unit.at && span_empty(csv.event)));
     }
-    if (take_frame(log, text))
+    if (perf_take_heading(log, text))
         return LINE_TAKEN;
     if (shape == SHAPE_COUNTER && perf->tails)
         return take_csv(log, &csv, known);

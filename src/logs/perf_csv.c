@@ -231,7 +231,8 @@ static enum perf_shape parse_from(const struct fields *fields, size_t i, struct 
     for (size_t at = i + count + 1; !line->annotated && fields->separator != '/' && at < stop; at++)
         if (!span_empty(field(fields, at)) && is_digit(*field(fields, at).at))
             return SHAPE_BROKEN;
-    if (span_empty(line->event) || (!span_empty(line->unit) && is_number(line->unit)))
+    if (!line->event.at || span_empty(line->event) ||
+        (!span_empty(line->unit) && is_number(line->unit)))
         return SHAPE_BROKEN;
     bool named = is_letter(*line->event.at) || event_likeness(line->event) > NOT_AN_EVENT;
     return named ? SHAPE_COUNTER : SHAPE_BROKEN;

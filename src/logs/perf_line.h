@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdint.h>
 
-#include "logs/span.h"
+#include "logs/words.h"
 
 enum { SEPARATOR_SIZE = 17 };
 
@@ -35,6 +35,13 @@ static inline void perf_line_reset(struct perf_line *line)
     };
 
     *line = empty;
+}
+
+static inline enum likeness likeness_of(const struct perf_line *line)
+{
+    struct span event = line->event;
+
+    return event_likeness(span_word(&event));
 }
 
 enum perf_shape perf_text_parse(struct span text, struct perf_line *line);

@@ -80,6 +80,7 @@ struct log {
     uint64_t run_readings, intervals; /* in this run */
     double time, seconds;             /* of the current interval */
     bool after_torn, after_other; /* since the last reading: a torn line; that or a foreign one */
+    uint64_t looked_until;        /* the line up to which times were read ahead */
     char stamp[32];               /* the last time as text */
     size_t stamp_length;
     double stamp_value;
@@ -119,6 +120,13 @@ void log_begin_run(struct log *log);
 void log_set_value(struct log_reading *reading, const struct numeral *numeral);
 int log_fail_ambiguous(struct log *log, struct span number);
 
+#define PERF_HEADING "Performance counter stats for"
+
+/* True for a heading, a footer or one of perf's own remarks. */
+bool perf_take_heading(struct log *log, struct span text);
+void perf_take_further_metrics(struct log *log, struct perf_line *line);
+/* Sets the line's `mark`, or fails if its value is ambiguous. */
+int perf_settle_decimal(struct log *log, struct perf_line *line);
 /* Queues a counter of any of perf's formats. */
 int perf_commit(struct log *log, const struct perf_line *line, const char *format);
 

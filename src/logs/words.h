@@ -15,6 +15,11 @@ enum likeness {
 
 enum likeness event_likeness(struct span word);
 
+static inline bool is_clock_event(struct span event)
+{
+    return span_starts(event, "task-clock") || span_starts(event, "cpu-clock");
+}
+
 bool is_unit(struct span word);
 
 /* "[cpu_core]" after an event is part of its name. */

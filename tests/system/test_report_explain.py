@@ -69,7 +69,8 @@ def test_a_ratio_takes_both_operands_from_one_interval_and_target():
 def test_types_of_core_and_modes_are_not_mixed():
     view = explain(log(lambda _: {(None, "cpu_atom/cycles/"): 100, (None, "cpu_core/cycles/"): 1000,
                                   (None, "instructions [cpu_core]"): 3000, (None, "branches:u"): 9,
-                                  (None, "cpu_atom/instructions/"): 50, (None, "branch-misses"): 1}))
+                                  (None, "cpu_atom/instructions/"): 50,
+                                  (None, "branch-misses"): 1}))
     assert re.findall(r"^ipc \((.*)\) +(\S+)", view, re.M) == \
         [("instructions [cpu_core]", "3.00"), ("cpu_atom", "0.50")]
     assert "branch-miss-ratio" not in view
@@ -92,7 +93,8 @@ def test_summaries_and_repeated_events_are_counted_once():
 
 
 def test_appended_runs_are_repeats():
-    view = explain("".join(log(lambda _: {(None, "cycles"): n, (None, "cs"): 1}) for n in (1, 2, 6)))
+    view = explain("".join(log(lambda _: {(None, "cycles"): n, (None, "cs"): 1})
+                           for n in (1, 2, 6)))
     assert "the mean of 3 runs" in view and table_row(view, "cycles") == ["3", "1", "6"]
 
 
@@ -107,13 +109,15 @@ def test_snapshots_of_pqos_within_a_second_stay_apart():
 
 def test_a_region_has_its_own_seconds():
     text = "scope,event,value,unit,status,seconds,calls\n" + "".join(
-        f"{name},wall-clock,{ms},msec,ok,{ms / 1000},4\n{name},task-clock,100,msec,ok,{ms / 1000},4\n"
+        f"{name},wall-clock,{ms},msec,ok,{ms / 1000},4\n"
+        f"{name},task-clock,100,msec,ok,{ms / 1000},4\n"
         for name, ms in (("solve", 400), ("solve/inner", 200)))
     assert table_row(explain(text), "solve/inner", "cpus-used") == ["0.500"]
 
 
 def test_an_idle_cgroup_is_zero_and_a_starved_counter_is_not():
-    view = explain("<not counted>,,cycles,idle,0,100.00,,\n<not counted>,,cycles,starved,0,0.00,,\n")
+    view = explain("<not counted>,,cycles,idle,0,100.00,,\n"
+                   "<not counted>,,cycles,starved,0,0.00,,\n")
     assert table_row(view, "idle", "cycles") == ["0"]
     assert table_row(view, "starved", "cycles") == ["not-counted"]
 

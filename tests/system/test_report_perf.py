@@ -22,7 +22,8 @@ def test_every_mix_of_options(layout, locale, locales, cgroup, spawn):
     busy, idle = cgroup.child("busy"), cgroup.child("idle")
     worker = spawn.work(busy.join, "say", "naps=100000")
     names = [busy.name, idle.name]
-    paired = ["-G", f"{busy},,{idle}"] if layout == "text" else ["--for-each-cgroup", ",".join(names)]
+    paired = ["-G", f"{busy},,{idle}"] if layout == "text" \
+        else ["--for-each-cgroup", ",".join(names)]
     every = [*mixes([["-a"], ["-a", *paired]], SPLITS),
              *mixes([["-p", worker.pid]], [["--per-thread"]])]
     with ThreadPoolExecutor(8) as pool:
@@ -58,7 +59,8 @@ def test_cgperf_reads_its_own_output(layout, tmp_path):
 @pytest.mark.parametrize("tool", ["perf", "perf -x,", "cgperf"])
 def test_compare_repeated_runs(tool, tmp_path):
     for name, pages in (("a", 2000), ("b", 4000)):
-        words = ["-r", "4", "-o", tmp_path / name, "-e", "page-faults", "--", WORK, f"touch={pages}"]
+        words = ["-r", "4", "-o", tmp_path / name, "-e", "page-faults",
+                 "--", WORK, f"touch={pages}"]
         if tool == "cgperf":
             cgperf("stat", "--format", "csv", *words)
         else:

@@ -1,4 +1,4 @@
-"""`cgperf report --format csv|json` on the logs in tests/logs, as written and as users keep them."""
+"""`cgperf report --format csv|json` on the logs in tests/logs, clean and as users keep them."""
 import json
 import random
 import re
@@ -163,7 +163,8 @@ def test_other_output_is_skipped_and_counted(layout):
 
 
 def test_a_terminal_capture():
-    text = " Performance counter stats for 'a':\n\n   5,177      LLC-load-misses   # \033[31m 75.00%\033[m of all\n"
+    text = " Performance counter stats for 'a':\n\n" \
+           "   5,177      LLC-load-misses   # \033[31m 75.00%\033[m of all\n"
     assert brief(convert("10%\r99%\r" + text)) == ["|||LLC-load-misses|5177||1"]
 
 
@@ -254,7 +255,8 @@ def test_memory_does_not_grow_with_the_file(spawn, options):
     def peak_after(first, last):
         process.stdin.writelines(
             f"{time}.000000001,{time % 97},,{event},{cgroup},1000,100.00,,\n"
-            for time in range(first, last) for cgroup in "ab" for event in ("cycles", "instructions"))
+            for time in range(first, last)
+            for cgroup in "ab" for event in ("cycles", "instructions"))
         process.stdin.flush()
         with open(f"/proc/{process.pid}/status") as status:
             return next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
@@ -262,6 +264,15 @@ def test_memory_does_not_grow_with_the_file(spawn, options):
     assert peak_after(20000, 100000) < early + 2048
     process.stdin.close()
     assert process.wait(60) == 0
+
+
+@pytest.mark.parametrize("unit, end", [
+    ("1 cycles\nother\n", "1.000000000 seconds time elapsed\n"),
+    ("# started on\n1.000000000,1,,cs,1,100.00,,\n", ""),
+    ("Performance counter stats for 'a':\n 1,234 cycles\n", ""),
+])
+def test_looking_ahead_does_not_read_the_file_again_for_each_line(unit, end):
+    assert convert(unit * 60000 + end, timeout=60).stdout.count("\n") == 60001
 
 
 def test_too_many_events_are_refused_for_totals_and_still_converted():

@@ -1,0 +1,125 @@
+/* What perf's text says of a counter on other lines than its own: the locale, the elapsed time, the
+ * number of runs, and the share of the time. */
+#include "logs/reader.h"
+
+static void learn_decimal(struct log *log, const struct perf_line *line)
+{
+    struct numeral value;
+
+    if (line->mark)
+        log->decimal = line->mark;
+    else if (numeral_parse(line->value, 0, &value) && value.mark)
+        log->decimal = value.mark;
+}
+
+static void find_decimal(struct log *log)
+{
+    struct perf_line line;
+    struct span text;
+    size_t ahead = 0;
+
+    while (!log->decimal && lines_peek(&log->lines, &ahead, &text))
+        if (isnan(perf_text_elapsed(text, &log->decimal)) &&
+            perf_text_parse(text, &line) == SHAPE_COUNTER && likeness_of(&line) >= COMPOUND_WORD)
+            learn_decimal(log, &line);
+}
+
+/* The share and the spread stand on the last of a counter's metrics. */
+void perf_take_further_metrics(struct log *log, struct perf_line *line)
+{
+    struct perf_line next;
+    struct span text;
+    size_t ahead = 0;
+
+    while (line->annotated && isnan(line->coverage) && isnan(line->spread) &&
+           lines_peek(&log->lines, &ahead, &text)) {
+        if (span_empty(span_trim(text)))
+            continue;
+        if (perf_text_parse(text, &next) != SHAPE_METRIC || !span_empty(next.event))
+            break;
+        line->coverage = next.coverage;
+        line->spread = next.spread;
+    }
+}
+
+int perf_settle_decimal(struct log *log, struct perf_line *line)
+{
+    struct numeral value;
+
+    learn_decimal(log, line);
+    if (!log->options.decimal && !log->decimal && numeral_parse(line->value, 0, &value) &&
+        value.ambiguous) {
+        if (!log->perf.searched)
+            find_decimal(log);
+        log->perf.searched = true;
+        /* A count is whole, and the comma is how perf groups it unless it is told otherwise. */
+        if (!log->decimal && (span_find_char(line->value, '.') || !span_empty(line->unit) ||
+                              is_clock_event(line->event)))
+            return log_fail_ambiguous(log, line->value);
+    }
+    line->mark = log->options.decimal ?: log->decimal;
+    return 0;
+}
+
+static void begin_block(struct log *log, struct span text, const char *heading)
+{
+    struct perf_state *perf = &log->perf;
+    const char *runs = span_find(text, " runs):");
+    size_t ahead = 0;
+
+    /* After intervals it heads their summary. */
+    if (!log->intervals || log->totalled)
+        log_begin_run(log);
+    perf->repeats = 0;
+    if (runs) {
+        const char *count = runs;
+        while (count > text.at && is_digit(count[-1]))
+            count--;
+        perf->repeats = fmin(fmax(numeral_plain((struct span){ count, runs }), 0), 1e9);
+    }
+    perf->in_block = perf->certain = true;
+    perf->ended = false;
+    perf->indent = skip_blanks(text.at, heading) - text.at;
+    perf->elapsed = NAN;
+    while (isnan(perf->elapsed) && lines_peek(&log->lines, &ahead, &text) &&
+           !span_find(text, PERF_HEADING))
+        perf->elapsed = perf_text_elapsed(text, &log->decimal);
+    log->hint = "perf stat wrote no counts, as it does with --metric-only or --topdown; run it "
+                "without that option";
+}
+
+bool perf_take_heading(struct log *log, struct span text)
+{
+    static const char *const remarks[] = {
+        "Some events weren't counted",
+        "echo 0 > /proc/sys/kernel/nmi_watchdog",
+        "perf stat ...",
+        "echo 1 > /proc/sys/kernel/nmi_watchdog",
+        "The events in group usually have to be",
+        "# Table of individual",
+        "# Final result",
+    };
+    struct span trimmed = span_trim(text), rest = trimmed, first = span_word(&rest);
+    const char *heading = span_find(text, PERF_HEADING);
+
+    rest = span_trim(rest);
+    if (heading) {
+        begin_block(log, text, heading);
+    } else if (span_starts(trimmed, "# started on")) {
+        log_begin_run(log);
+        log->perf.in_block = log->perf.tails = false;
+    } else if (!isnan(perf_text_elapsed(text, &log->decimal))) {
+        log->perf.in_block = false;
+        log->perf.ended = true;
+    } else {
+        for (size_t i = 0; i < COUNT_OF(remarks); i++)
+            if (span_starts(trimmed, remarks[i]))
+                return true;
+        if (span_is(first, "#"))
+            return span_starts(rest, "time ");
+        return !isnan(numeral_plain(first)) &&
+               (span_is(rest, "seconds user") || span_is(rest, "seconds sys") ||
+                (log->perf.in_block && (span_starts(rest, "(+") || span_starts(rest, "(-"))));
+    }
+    return true;
+}

@@ -1,0 +1,52 @@
+/* A counter of any of perf's formats becomes a reading. */
+#include "logs/reader.h"
+
+/* An unnamed unit is msec in old versions, which print decimals, and ns since 6.17. */
+static const char *clock_unit(struct log *log, const struct log_reading *reading)
+{
+    if (reading->value > 0 && reading->running > 0)
+        log->perf.clock_unit = reading->value > reading->running * 1e-3 ? "ns" : "msec";
+    else if (reading->value > 0 || (reading->value == 0 && !log->perf.clock_unit))
+        log->perf.clock_unit = strchr(reading->digits, '.') ? "msec" : "ns";
+    return or_empty(log->perf.clock_unit);
+}
+
+int perf_commit(struct log *log, const struct perf_line *line, const char *format)
+{
+    struct log_reading *reading = log_draft(log);
+    struct numeral value;
+
+    if (!reading)
+        return fail_memory();
+    reading->status = line->status;
+    if (line->status == CGPERF_OK) {
+        if (!numeral_parse(line->value, line->mark, &value))
+            return LINE_TORN;
+        log_set_value(reading, &value);
+    }
+    reading->scope = log_keep(log, line->scope);
+    reading->cgroup = log_keep(log, line->cgroup);
+    reading->event = log_keep(log, line->event);
+    reading->unit = log_keep(log, line->unit);
+    reading->running = isnan(line->running) ? 0 : line->running;
+    if (!*reading->unit && is_clock_event(line->event))
+        reading->unit = clock_unit(log, reading);
+    reading->coverage = line->coverage > 1 ? 1 : line->coverage;
+    if (line->status != CGPERF_OK && !reading->running) {
+        reading->idle =
+            line->status == CGPERF_NOT_COUNTED && line->running == 0 && line->coverage == 1;
+        reading->coverage = 0;
+    }
+    reading->time = log_time(log, line->time);
+    if (log->perf.in_block && isnan(reading->time)) {
+        reading->seconds = log->perf.elapsed;
+        reading->repeats = log->perf.repeats;
+    }
+    /* Text leaves out a spread of 0. */
+    reading->spread = isnan(line->spread) && reading->repeats > 1 ? 0 : line->spread;
+    reading->claimed = line->claimed;
+    reading->cpus = line->cpus;
+    reading->summary = line->summary;
+    log_commit(log, format);
+    return LINE_TAKEN;
+}

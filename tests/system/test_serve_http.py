@@ -1,5 +1,7 @@
 """The exporter's server, with clients that are slow, too large or too many."""
 import contextlib
+import ctypes
+import os
 import select
 import socket
 import time
@@ -100,3 +102,19 @@ def test_measuring_goes_on_while_a_client_does_not_read(spawn, cgroup, connect):
     head, body = (start + stuck.makefile("rb").read()).split(b"\r\n\r\n")
     assert b"Content-Length: %d" % len(body) in head and body.endswith(b'"invalid"} 0\n')
     exporter.stop()
+
+
+def test_old_numbers_are_not_served_while_measuring_stalls(exporter):
+    def trace(request):
+        """Acts on the thread that measures, and not on the server's."""
+        assert ctypes.CDLL(None).ptrace(request, exporter.process.pid, None, None) == 0
+    seize, interrupt, detach = 0x4206, 0x4207, 17
+    trace(seize)
+    trace(interrupt)
+    os.waitpid(exporter.process.pid, 0)
+    try:
+        wait_until(lambda: exporter.request("/healthz").status == 503)
+        assert exporter.request("/metrics").status == 503
+    finally:
+        trace(detach)
+    wait_until(lambda: exporter.request("/healthz").status == 200)

@@ -1,7 +1,8 @@
 """What the tests of `cgperf sample` share."""
+import os
 import re
 
-from harness import BUILD, CGPERF, ROOT, WORK, cgperf, rows
+from harness import BUILD, CGPERF, ROOT, WORK, cgperf, rows, run
 
 FAULTS = str(BUILD / "tests" / "faults")
 SOURCE = ROOT / "tests" / "workloads" / "faults.c"
@@ -28,6 +29,19 @@ def assert_split(profile, pages, **where):
     """Every fault of `faults split=PAGES` is there once, in its function."""
     found = [total(profile, symbol=name, **where) for name in ("three_quarters", "one_quarter")]
     assert 3 * pages <= found[0] <= 3 * pages + 4 and pages <= found[1] <= pages + 4, profile[:5]
+
+
+def perf_record(data):
+    return ["perf", "record", "-N", "-B", "--no-bpf-event", "-e", "page-faults", "-c1", "-o", data]
+
+
+def assert_agrees_with_perf(profile, data):
+    report = run("perf", "report", "-i", data, "--stdio", "--sort", "sym",
+                 env={**os.environ, "DEBUGINFOD_URLS": ""}).stdout
+    for name, share in (("three_quarters", 0.75), ("one_quarter", 0.25)):
+        ours = total(profile, "share", symbol=name)
+        theirs = float(re.search(rf"([\d.]+)% +\[\.\] {name}", report)[1]) / 100
+        assert abs(ours - share) < 0.01 and abs(ours - theirs) < 0.005, (ours, theirs)
 
 
 def lost(notes):

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness import CGPERF, CPUS, WORK, cgperf, rows, run, wait_until
-from sampling import (FAULTS, PAGE_FAULTS, assert_split, finish_work, go_on, line_of, lost, sample,
-                      start, total)
+from podman import HOST_PROGRAMS, PODMAN, Containers
+from sampling import (FAULTS, PAGE_FAULTS, assert_agrees_with_perf, assert_split, finish_work,
+                      go_on, line_of, lost, perf_record, sample, start, total)
 
 root = pytest.mark.root
 
@@ -20,15 +21,28 @@ def test_shares_and_lines_agree_with_perf(tmp_path):
     assert list(profile[0])[:7] == ["share", "samples", "cgroup", "process", "symbol", "module",
                                     "source"]
     assert total(profile, "share") == pytest.approx(1)
-    run("perf", "record", "-N", "-B", "--no-bpf-event", "-e", "page-faults", "-c1", "-o",
-        tmp_path / "data", FAULTS, "split=5000")
-    report = run("perf", "report", "-i", tmp_path / "data", "--stdio", "--sort", "sym").stdout
-    for row, (name, share) in zip(profile, [("three_quarters", 0.75), ("one_quarter", 0.25)]):
+    for row, name in zip(profile, ["three_quarters", "one_quarter"]):
         assert (row["process"], row["symbol"], row["module"], row["source"]) == (
             "faults", name, "faults", line_of(name))
-        assert float(row["share"]) == pytest.approx(share, abs=0.01)
-        theirs = float(re.search(rf"([\d.]+)% +\[\.\] {name}", report)[1])
-        assert 100 * float(row["share"]) == pytest.approx(theirs, abs=0.5)
+    run(*perf_record(tmp_path / "data"), "-m", "512", FAULTS, "split=5000")
+    assert_agrees_with_perf(profile, tmp_path / "data")
+
+
+@root
+def test_shares_in_a_container_agree_with_perf(spawn, tmp_path):
+    with Containers() as containers:
+        container = containers.start("sampled", options=[*HOST_PROGRAMS, f"-v={FAULTS}:/inside:ro"])
+        task = spawn(*PODMAN, "exec", "-i", container.name, "/inside", "say", "wait", "split=5000",
+                     "say", "wait")
+        assert task.stdout.readline()
+        (pid,) = set((container.dir / "cgroup.procs").read_text().split()) - {str(container.pid)}
+        perf = spawn(*perf_record(tmp_path / "data"), "-m", "512", "-p", pid, WORK, "say", "wait")
+        assert perf.stdout.readline()
+        finish = start(spawn, "--container", container.name)
+        go_on(task)
+        assert task.stdout.readline()
+        finish_work(perf)
+        assert_agrees_with_perf(finish(), tmp_path / "data")
 
 
 @pytest.mark.parametrize("how", [("-c", "7"), ("-e", "software/config=2,period=7/")])

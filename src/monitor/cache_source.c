@@ -271,7 +271,7 @@ static void cache_remove(void *self, struct target *target)
     free(pieces);
 }
 
-static int cache_start(void *self)
+static int cache_prepare(void *self)
 {
     struct cache *cache = self;
 
@@ -282,6 +282,15 @@ static int cache_start(void *self)
         return error;
     if (error < 0)
         notes_add(&cache->monitor->notes, "cache events start late: %s", cgperf_last_error());
+    return 0;
+}
+
+static int cache_start(void *self)
+{
+    struct cache *cache = self;
+
+    if (!cache->working)
+        return 0;
     observer_settle(&cache->observer);
     observer_restart(&cache->observer);
     cache->scan_ended = now_ns();
@@ -398,6 +407,7 @@ const struct source cache_source = {
     .close = cache_close,
     .add = cache_add,
     .remove = cache_remove,
+    .prepare = cache_prepare,
     .start = cache_start,
     .process = cache_process,
     .cpu_changed = cache_cpu_changed,

@@ -5,14 +5,10 @@
 
 #include "base/clock.h"
 #include "base/options.h"
+#include "monitor/cache_source.h"
 #include "monitor/internal.h"
 #include "monitor/perf_source.h"
-#if __has_include("monitor/cache_source.h")
-#include "monitor/cache_source.h"
-#endif
-#if __has_include("monitor/runqueue_source.h")
 #include "monitor/runqueue_source.h"
-#endif
 
 #define CHORE_PERIOD (100 * NS_PER_MS)
 #define MAX_INTERVAL_MS (366ULL * 86400 * 1000)
@@ -24,12 +20,8 @@ enum {
 
 const struct source *const sources[] = {
     &perf_source,
-#if __has_include("monitor/cache_source.h")
     &cache_source,
-#endif
-#if __has_include("monitor/runqueue_source.h")
     &runqueue_source,
-#endif
 };
 const size_t source_count = COUNT_OF(sources);
 
@@ -160,6 +152,7 @@ int cgperf_monitor_start(struct cgperf_monitor *monitor)
     if (monitor->started)
         return fail(EALREADY, "the monitor has been started already");
     TRY(targets_add_sockets(monitor));
+    EACH_SOURCE(monitor, prepare);
     EACH_SOURCE(monitor, start);
     monitor->started = true;
     monitor->start_time = monitor->read_time = now_ns();

@@ -75,6 +75,8 @@ struct source {
     int (*add)(void *self, struct target *target);
     /* After the target's last frame, at the monitor's close, or when some source's `add` failed. */
     void (*remove)(void *self, struct target *target);
+    /* What may take long, before any source starts. */
+    int (*prepare)(void *self);
     /* Forgets what was counted so far. */
     int (*start)(void *self);
     /* A descriptor given to monitor_poll() may be readable. */

@@ -41,9 +41,11 @@ class Terminal:
     def screen(self, *options):
         return self.tmux("capture-pane", "-p", *options)
 
-    def wait_for(self, wanted):
-        """The screen, once it holds a text or satisfies a function."""
-        holds = wanted if callable(wanted) else lambda screen: wanted in screen
+    def wait_for(self, *wanted):
+        """The screen, once it holds each text and satisfies each function. What else it shows may
+        be drawn only in part."""
+        def holds(screen):
+            return all(one(screen) if callable(one) else one in screen for one in wanted)
         try:
             return wait_until(lambda: holds(screen := self.screen()) and screen)
         except AssertionError:

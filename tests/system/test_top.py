@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -42,8 +43,13 @@ def order(*expected):
     return lambda screen: [name for name in names(screen) if name in expected] == list(expected)
 
 
-def selected(terminal):
-    return terminal.screen().splitlines()[-2]
+def selected(name):
+    return lambda screen: screen.splitlines()[-2].endswith(name)
+
+
+def stolen_ms():
+    """What the hypervisor took: perf's clock runs on meanwhile, and cpu.stat does not."""
+    return int(Path("/proc/stat").read_text().split()[8]) * 1000 / os.sysconf("SC_CLK_TCK")
 
 
 def sums(records, key):
@@ -58,14 +64,14 @@ def test_figures_agree_with_the_kernel(cgroup, spawn, unprivileged, source):
     command = [*unprivileged, "top"] if source == "files" else [CGPERF, "top", "--engine", source]
     top = spawn(*command, "-G", cgroup, "--format", "json", "-I", "200")
     first = top.stdout.readline()
-    before = cgroup.cpu_ms()
+    before, stolen = cgroup.cpu_ms(), stolen_ms()
     print(file=work.stdin, flush=True)
     work.stdout.readline()
     top.send_signal(signal.SIGINT)
     records = [json.loads(line) for line in [first, *top.stdout]]
     assert top.wait(30) == 0
-    # Times have three decimals, and the last interval may be short.
-    assert 1000 * sums(records, "cpu") == pytest.approx(cgroup.cpu_ms() - before, rel=0.05)
+    used = cgroup.cpu_ms() - before
+    assert 0.95 * used < 1000 * sums(records, "cpu") < 1.05 * used + stolen_ms() - stolen
     if source == "files":
         assert "CAP_PERFMON" in top.stderr.read()
         assert all(record["switches"] is None and record["ipc"] is None for record in records)
@@ -111,26 +117,26 @@ def test_failures_are_one_line(cgroup, unprivileged):
 
 def test_sort_filter_tree_pause_and_help(terminal, zoo, cgroup):
     terminal.start(CGPERF, "top", *zoo)
-    screen = terminal.wait_for(order("spins", "faults", "idle"))
-    assert re.search(r"NAME +CPU% .*CSW/s .*FLT/s HISTORY", screen)
-    terminal.wait_for(lambda screen: re.search(r"spins .*[▂-█]{5}", screen))
+    terminal.wait_for(order("spins", "faults", "idle"))
+    terminal.wait_for(re.compile(r"NAME +CPU% .*CSW/s .*FLT/s HISTORY").search)
+    terminal.wait_for(re.compile(r"spins .*[▂-█]{5}").search)
 
     terminal.press("Left")
-    assert "by name" in terminal.wait_for(order("faults", "idle", "spins"))
+    terminal.wait_for("by name", order("faults", "idle", "spins"))
     terminal.press("r")
     terminal.wait_for(order("spins", "idle", "faults"))
     terminal.press("r", "Left")
-    terminal.wait_for(lambda screen: "by FLT/s" in screen and order("faults", "spins")(screen))
+    terminal.wait_for("by FLT/s", order("faults", "spins"))
 
     terminal.press("/", "qidlx", "BSpace", "C-u", "idl", "Enter")
     terminal.wait_for(lambda screen: names(screen) == ["idle"])
     terminal.press("t")
-    assert names(terminal.wait_for("└─idle")) == [cgroup.name, "idle"]
+    terminal.wait_for("└─idle", lambda screen: names(screen) == [cgroup.name, "idle"])
     terminal.press("Escape")
     terminal.wait_for("├─faults")
 
     terminal.press("Space")
-    paused = terminal.wait_for("PAUSED")
+    paused = terminal.wait_for("PAUSED", "go on")
     cgroup.child("later")
     cgperf("top", *zoo, "-n", "3")
     assert terminal.screen() == paused
@@ -149,18 +155,18 @@ def test_scrolling_and_resizing(terminal, cgroup):
     for i in range(60):
         cgroup.child(f"c{i}")
     terminal.start(CGPERF, "top", "--for-each-cgroup", f"^{cgroup}/", *QUICK)
-    assert names(terminal.wait_for("60 cgroups")) == [f"c{i}" for i in range(19)]
+    terminal.wait_for("60 cgroups", lambda screen: names(screen) == [f"c{i}" for i in range(19)])
     terminal.press("End", "Up")
-    terminal.wait_for(lambda screen: screen.splitlines()[-2].endswith("/c58"))
+    terminal.wait_for(selected("/c58"))
     cgroup.child("a-first")
-    assert terminal.wait_for("61 cgroups").splitlines()[-2].endswith("/c58")
+    terminal.wait_for("61 cgroups", selected("/c58"))
 
     for width, height in ((1, 1), (20, 5), (3, 40), (40, 10)):
         terminal.resize(width, height)
         terminal.press("?", "Down", "x")
     terminal.wait_for(lambda screen: "CPU%" in screen and screen.splitlines()[9].startswith("? he"))
     terminal.resize(150, 70)
-    assert "MIG/s" in terminal.wait_for(lambda screen: len(names(screen)) == 61)
+    terminal.wait_for("MIG/s", lambda screen: len(names(screen)) == 61)
 
 
 @pytest.mark.parametrize("root", [True, False])
@@ -170,14 +176,12 @@ def test_containers_cgroups_and_processes(terminal, cgroup, unprivileged, root):
         name = web.name if root else web.id[:12]
         terminal.resize(160, 24)
         terminal.start(*([CGPERF] if root else [*unprivileged, "top", *QUICK]))
-        screen = terminal.wait_for(name)
-        assert cgroup.name not in screen
-        assert (web.image in screen, "MEMORY" in screen) == (root, not root)
+        assert cgroup.name not in terminal.wait_for(name, web.image if root else "MEMORY")
 
         terminal.press("/", name, "Enter", "Enter")
-        screen = terminal.wait_for(lambda screen: re.search(r"yes +\d+ +[1-9]", screen))
+        terminal.wait_for(re.compile(r"yes +\d+ +[1-9]").search)
         pids = (web.dir / "cgroup.procs").read_text().split()
-        assert {line.split()[1] for line in screen.splitlines()[3:3 + len(pids)]} == set(pids)
+        terminal.wait_for(f"{len(pids)} processes", *(f" {pid} " for pid in pids))
         terminal.press("Escape")
         terminal.wait_for("filter: " + name)
         terminal.press("C-?", "c", "/", cgroup.name, "Enter")
@@ -193,9 +197,9 @@ def test_without_containers_it_shows_cgroups_until_one_starts(terminal, cgroup):
              "unshare", "--cgroup", "--mount", "sh", "-ec",
              'umount -lR /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup; exec "$@"', "sh"]
     terminal.start(*alone, CGPERF, "top", *QUICK)
-    assert "no containers" in terminal.wait_for("/plain")
+    terminal.wait_for("no containers", "/plain")
     container = cgroup.child(f"docker-{'ab' * 32}.scope")
-    assert names(terminal.wait_for("1 container ")) == ["ab" * 6]
+    terminal.wait_for("1 container ", lambda screen: names(screen) == ["ab" * 6])
     container.remove()
     terminal.wait_for("/plain")
 
@@ -205,8 +209,8 @@ def test_victims_and_culprits_are_marked(terminal, cgroup, spawn):
                *["spin=2", "sleep=4"] * 5000)
     spawn.work(cgroup.child("hog").join, f"cpu={CPUS[0]}", "say", "threads=8", "busy=40000")
     terminal.start(CGPERF, "top", "--for-each-cgroup", f"^{cgroup}/", "-I", "500")
-    screen = terminal.wait_for(re.compile(r"^C .*/hog .*\nV .*/victim ", re.M).search)
-    assert "/victim" in "".join(screen.splitlines()[-4:])
+    terminal.wait_for(re.compile(r"^C .*/hog .*\nV .*/victim ", re.M).search,
+                      lambda screen: "/victim" in "".join(screen.splitlines()[-4:]))
 
 
 @pytest.mark.parametrize("number, status", [
@@ -234,8 +238,8 @@ def test_no_color_ascii_and_hostile_names(terminal, cgroup):
     colour = re.compile(r"\033\[(\d+;)*[34][0-7]m")
 
     terminal.start(CGPERF, *options)
-    screen = terminal.wait_for("…日本語")
-    assert r"a\x1b[31mb\xe2\x80\xae\xff" in screen and colour.search(terminal.screen("-e"))
+    terminal.wait_for("…日本語", r"a\x1b[31mb\xe2\x80\xae\xff")
+    assert colour.search(terminal.screen("-e"))
     terminal.press("q")
     terminal.wait_for("status 0")
 

@@ -198,6 +198,40 @@ static int take_row(struct neighbors *neighbors, const struct cgperf_frame *fram
     return 0;
 }
 
+/* A megabyte held counts as a few million misses a second. */
+static double loudness(const struct neighbors *neighbors, const struct series *series)
+{
+    const float *signals = sample_at(neighbors, series, 0)->signals;
+
+    return fmax(fmax(signals[SIGNAL_MISSES], signals[SIGNAL_LINES]), 2 * signals[SIGNAL_OCCUPANCY]);
+}
+
+static int by_domain_and_loudness(const void *a, const void *b, void *neighbors)
+{
+    const struct series *first = *(struct series *const *)a, *second = *(struct series *const *)b;
+    double more = loudness(neighbors, second) - loudness(neighbors, first);
+
+    if (first->domain != second->domain)
+        return first->domain < second->domain ? -1 : 1;
+    return (more > 0) - (more < 0);
+}
+
+/* Each slowed victim is set against each suspect, so their number must not follow the host's. */
+static void keep_loudest(struct neighbors *neighbors)
+{
+    enum { MAX_SUSPECTS = 16 }; /* in a domain */
+    struct series **loud = neighbors->loud.at;
+    size_t kept = 0;
+
+    if (neighbors->loud.count <= MAX_SUSPECTS)
+        return;
+    qsort_r(loud, neighbors->loud.count, sizeof *loud, by_domain_and_loudness, neighbors);
+    for (size_t i = 0; i < neighbors->loud.count; i++)
+        if (kept < MAX_SUSPECTS || loud[kept - MAX_SUSPECTS]->domain != loud[i]->domain)
+            loud[kept++] = loud[i];
+    neighbors->loud.count = kept;
+}
+
 int series_update(struct neighbors *neighbors, const struct cgperf_frame *frame)
 {
     const struct metric_columns metrics_at = {
@@ -230,5 +264,6 @@ int series_update(struct neighbors *neighbors, const struct cgperf_frame *frame)
                 TRY(ARRAY_PUSH(neighbors->loud, series));
         }
     }
+    keep_loudest(neighbors);
     return 0;
 }

@@ -25,6 +25,9 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a real PMU")
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("needs root")
+    paranoia = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    if item.path.parent.name == "system" and os.geteuid() != 0 and paranoia > 2:
+        pytest.skip(f"needs root, as kernel.perf_event_paranoid is {paranoia}")
 
 
 @pytest.hookimpl(hookwrapper=True)

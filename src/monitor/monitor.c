@@ -156,7 +156,8 @@ int cgperf_monitor_start(struct cgperf_monitor *monitor)
     EACH_SOURCE(monitor, start);
     monitor->started = true;
     monitor->start_time = monitor->read_time = now_ns();
-    TRY(monitor_plan_chores(monitor, targets_check_tasks(monitor) || cgroups_need_chores(monitor)));
+    /* At least once: a target that went before the start would otherwise wake nobody. */
+    TRY(monitor_plan_chores(monitor, true));
     return set_timer(monitor->interval_timer, monitor->start_time,
                      monitor->options.interval_ms * NS_PER_MS);
 }

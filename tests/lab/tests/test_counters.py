@@ -24,17 +24,11 @@ def near(expected):
 
 @pytest.fixture
 def sharers(cgroup, spawn, named):
-    """A hog and a victim that take turns on one CPU, so that neither slows the other.
-
-    The model changes its rates a little before the kernel changes counters, and under emulation
-    that little is long. Round-robin's long turns keep it below a part in a thousand.
-    """
+    """A hog and a victim that take turns on one CPU, so that neither slows the other."""
     def start(cpu):
         places = {name: cgroup.child(name) for name in TABLE}
         for name, place in places.items():
             spawn.work(f"cpu={cpu}", place.join, "say", "busy=600000", program=named(name))
-        for worker in spawn.started[-2:]:
-            os.sched_setscheduler(worker.pid, os.SCHED_RR, os.sched_param(1))
         return places
     return start
 

@@ -37,7 +37,7 @@ def test_the_known_loop_is_counted_exactly():
 def test_without_root_it_names_the_capabilities(unprivileged):
     found = doctor(*unprivileged)
     assert found["bpf engine"]["status"] == "missing"
-    assert "setcap cap_perfmon,cap_bpf" in found["bpf engine"]["fix"]
+    assert "CAP_PERFMON CAP_BPF" in found["bpf engine"]["fix"]
     paranoia = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     assert (found["whole host"]["status"] == "ok") == (paranoia <= 0)
     assert (found["own processes"]["status"] == "ok") == (paranoia <= 1)

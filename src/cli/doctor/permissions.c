@@ -14,8 +14,8 @@ const char *rights_fix(void)
     /* Where root is refused, a container's profile has taken the rights away. */
     if (!geteuid())
         return "start cgperf's container with `--cap-add PERFMON --cap-add BPF`";
-    return "run with `sudo`; or, for everyone who may run the file: "
-           "`sudo setcap cap_perfmon,cap_bpf=ep \"$(command -v cgperf)\"`";
+    /* Not setcap: together the two can read kernel memory, and anyone may run the file. */
+    return "run with `sudo`, or as a service with `AmbientCapabilities=CAP_PERFMON CAP_BPF`";
 }
 
 static void check_own_processes(struct checkup *checkup)

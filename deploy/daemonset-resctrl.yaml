@@ -7,6 +7,10 @@ spec:
       hostPID: true
       containers:
         - name: cgperf
+          securityContext:
+            capabilities:
+              # resctrl's folders have mode 0555, even for root.
+              add: [BPF, PERFMON, DAC_OVERRIDE]
           volumeMounts:
             - {name: resctrl, mountPath: /sys/fs/resctrl}
       volumes:

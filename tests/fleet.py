@@ -12,7 +12,8 @@ from harness import ROOT, wait_until
 
 DEPLOY = ROOT / "deploy"
 UNIT = (DEPLOY / "cgperf.service").read_text()
-CAPABILITIES = re.search(r"^CapabilityBoundingSet=(.*)", UNIT, re.M)[1].split()
+CAPABILITIES = ["CAP_BPF", "CAP_PERFMON"]
+WITH_RESCTRL = re.search(r"^CapabilityBoundingSet=(.*)", UNIT, re.M)[1].split()
 
 
 def load(name):

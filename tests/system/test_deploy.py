@@ -7,7 +7,7 @@ import time
 import pytest
 
 from exporter import EVENTS, Exporter, Page, wait_for_port
-from fleet import CAPABILITIES, DEPLOY, UNIT, Prometheus, load, with_only
+from fleet import CAPABILITIES, DEPLOY, UNIT, WITH_RESCTRL, Prometheus, load, with_only
 from harness import CGPERF, CPUS, WORK, run, wait_until
 from podman import HOST_PROGRAMS, PODMAN, Containers
 
@@ -32,7 +32,12 @@ def test_systemd_accepts_the_unit_and_finds_it_confined(tmp_path):
     unit = tmp_path / "cgperf.service"
     unit.write_text(UNIT.replace("ExecStart=cgperf", f"ExecStart={CGPERF}"))
     assert run("systemd-analyze", "verify", "--man=no", unit).stderr == ""
-    run("systemd-analyze", "security", "--offline=true", "--threshold=25", unit)
+    run("systemd-analyze", "security", "--offline=true", "--threshold=27", unit)
+
+
+def test_the_patch_for_resctrl_gives_the_units_capabilities():
+    (own,) = load("daemonset-resctrl.yaml")["spec"]["template"]["spec"]["containers"]
+    assert [f"CAP_{name}" for name in own["securityContext"]["capabilities"]["add"]] == WITH_RESCTRL
 
 
 @pytest.mark.root

@@ -31,7 +31,8 @@ static void touch_pages(void)
 static void check_engine(struct checkup *checkup, const char *check, enum cgperf_engine engine,
                          const char *gives, const char *fix)
 {
-    struct trial trial = { "page-faults", CGPERF_TARGET_CGROUP, engine, touch_pages };
+    /* Only a hardware event, where the host has one, needs the helper that some kernels refuse. */
+    struct trial trial = { "page-faults,instructions", CGPERF_TARGET_CGROUP, engine, touch_pages };
 
     if (!trial_run(&trial))
         diagnose(checkup, check, VERDICT_MISSING, trial.denied ? rights_fix() : fix, "%s",

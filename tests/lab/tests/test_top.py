@@ -63,17 +63,22 @@ def test_half_of_the_rmids_stay_free(cgroup, spawn):
     assert all(record["ipc"] for record in records)
 
 
-@pytest.mark.machines("plain", "cgroup-v1")
 def test_without_root_the_files_give_cpu_faults_and_memory(cgroup, spawn, unprivileged):
-    others = [Cgroup(cgroup.name, controller) for controller in ("cpuacct", "memory")]
+    spawn.work(cgroup.join, "say", "churn=60000")
+    found = medians(top("-G", cgroup, "-n", "4", "-I", "500", command=unprivileged), cgroup)
+    assert 0.2 < found["cpu"] < 1.1 and found["faults"] > 100
+    assert 1 << 16 < found["memory"] < 128 << 20
+
+
+@pytest.mark.machines("cgroup-v1")
+def test_without_root_cpu_time_comes_from_cpuacct(cgroup, spawn, unprivileged):
+    account = Cgroup(cgroup.name, "cpuacct")
     try:
-        spawn.work(cgroup.join, *(other.join for other in others), "say", "churn=60000")
-        found = medians(top("-G", cgroup, "-n", "4", "-I", "500", command=unprivileged), cgroup)
-        assert 0.2 < found["cpu"] < 1.1 and found["faults"] > 100
-        assert 1 << 16 < found["memory"] < 128 << 20
+        work = spawn.work(cgroup.join, account.join, "say", "busy=60000")
+        found = medians(top("-G", cgroup, "-n", "3", "-I", "500", command=unprivileged), cgroup)
+        assert 0.2 < found["cpu"] < 1.1 and work.poll() is None
     finally:
-        for other in others:
-            other.remove()
+        account.remove()
 
 
 @pytest.mark.machines("cgroup-v1")

@@ -103,7 +103,7 @@ static int read_group(const struct open_group *group, size_t count, struct group
     TRY(read_values(group->fds[0], values));
     /* When a CPU goes offline the kernel breaks up its groups; each member keeps its count. */
     for (size_t i = 1; i < count && values->count < count; i++) {
-        struct group_values alone;
+        struct group_values alone = { 0 };
         TRY(read_values(group->fds[i], &alone));
         values->values[i] = alone.values[0];
     }
@@ -157,7 +157,7 @@ int counter_set_read(struct counter_set *set, struct tally *tallies)
     for (size_t i = 0; i < set->groups.count; i++) {
         struct open_group *group = &set->groups.at[i];
         size_t count = set->plan->groups.at[group->group].count;
-        struct group_values now, *difference = &differences[pending++];
+        struct group_values now = { 0 }, *difference = &differences[pending++];
 
         TRY(read_group(group, count, &now));
         difference->enabled = advance(&group->last.enabled, now.enabled);

@@ -44,10 +44,11 @@ static int add_cpu(struct layout *layout, int cpu)
         layout->parts.at[i] = malloc(sizeof wanted);
         if (!layout->parts.at[i])
             return fail_memory();
-        *layout->parts.at[layout->parts.count++] = wanted;
+        *layout->parts.at[i] = wanted;
+        layout->parts.count++;
     }
     cpuset_add(&layout->parts.at[i]->cpus, cpu);
-    layout->parts.at[i]->count++;
+    layout->parts.at[i]->count = cpuset_count(&layout->parts.at[i]->cpus);
     layout->part_of_cpu[cpu] = i;
     return 0;
 }

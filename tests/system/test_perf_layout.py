@@ -44,7 +44,8 @@ def test_commands_threads_pairs_and_patterns(style, busy, cgroup, spawn):
     assert_same_layout(style, "-e", "task-clock,faults", "--", WORK)
     assert_same_layout(style, "-e", "cs,faults", "--", WORK)
     worker = spawn.work("say", "naps=100000")
-    assert_same_layout(style, "-e", "task-clock,cs", "--per-thread", "-p", worker.pid, "sleep", ".1")
+    assert_same_layout(style, "-e", "task-clock,cs", "--per-thread", "-p", worker.pid,
+                       "sleep", ".1")
     assert_same_layout(style, "-a", "-e", "cs,faults,cs", "-G", f"{busy[1]},,{busy[0]}",
                        "sleep", ".1")
     assert_same_layout(style, "-a", "-e", "cs", "--for-each-cgroup", f"^{cgroup}/a$", "sleep", ".1")

@@ -4,7 +4,7 @@
 #include "cli/top/screen.h"
 #include "cli/top/terminal.h"
 
-enum { HEAD_LINES = 3, MAX_DETAIL_LINES = 3, MARK_WIDTH = 2 };
+enum { HEAD_LINES = 3, MAX_DETAIL_LINES = 4, MARK_WIDTH = 2 };
 enum { MIN_NAME = 12, GOOD_NAME = 24, MIN_HISTORY = 7, GOOD_HISTORY = 20, MIN_IMAGE = 12 };
 
 /* A history whose peak is lower is drawn against this, so that noise does not look like load. */

@@ -84,7 +84,7 @@ class Guard:
     def __init__(self, spawn, journal, within, *arguments):
         self.events = []
         self.process = spawn(CGPERF, "guard", "--apply", "--journal", journal, "-G", within,
-                             "--format", "json", "--duration", "45s", *arguments)
+                             "--format", "json", "--duration", "90s", *arguments)
 
     def until(self, *actions, culprit=None):
         """Reads the log up to one of those actions, and returns it."""

@@ -48,7 +48,7 @@ def resctrl():
 
 
 def ipc_of(member):
-    return value(stat("-e", "ipc", "-p", member.process.pid, "--duration", "500ms"), "ipc")
+    return value(stat("-e", "ipc", "-G", member.path, "--duration", "500ms"), "ipc")
 
 
 def guard_of(arena, tmp_path, victim, *arguments):

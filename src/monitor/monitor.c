@@ -156,8 +156,10 @@ int cgperf_monitor_start(struct cgperf_monitor *monitor)
     EACH_SOURCE(monitor, start);
     monitor->started = true;
     monitor->start_time = monitor->read_time = now_ns();
-    /* At least once: a target that went before the start would otherwise wake nobody. */
-    TRY(monitor_plan_chores(monitor, true));
+    /* Targets that went before the start would otherwise wake nobody. */
+    EACH_SOURCE(monitor, process);
+    TRY(monitor_plan_chores(monitor, targets_check_tasks(monitor) || cgroups_need_chores(monitor) ||
+                                         targets_all_gone(monitor)));
     return set_timer(monitor->interval_timer, monitor->start_time,
                      monitor->options.interval_ms * NS_PER_MS);
 }

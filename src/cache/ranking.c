@@ -5,17 +5,18 @@
 
 enum {
     FIRST_LOOK_MS = 100,
-    RANKING_SHARE = 400, /* rankings take at most this fraction of the time */
+    RANKING_SHARE = 400, /* rankings take this fraction of the time, within the periods below */
     MUCH_BUSIER = 2,     /* an exchange costs both their occupancy, so near equals stay put */
     IDLE_SHARE = 50,     /* less than this fraction of a CPU displaces nobody */
 };
 
-static const uint64_t RANKING_PERIOD = 2 * NS_PER_SECOND;
+static const uint64_t MIN_PERIOD = 2 * NS_PER_SECOND, MAX_PERIOD = 10 * NS_PER_SECOND;
 
 bool ranking_due(const struct observer *observer)
 {
-    return !observer->ranked_at || now_ns() - observer->ranked_at >=
-                                       MAX(RANKING_PERIOD, RANKING_SHARE * observer->ranking_cost);
+    return !observer->ranked_at ||
+           now_ns() - observer->ranked_at >=
+               MIN(MAX(MIN_PERIOD, RANKING_SHARE * observer->ranking_cost), MAX_PERIOD);
 }
 
 static uint64_t cpu_time(const struct observer *observer, const struct subject *subject)

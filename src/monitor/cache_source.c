@@ -6,11 +6,11 @@
 #include "cache/observer.h"
 #include "monitor/internal.h"
 
-/* Scans take at most these fractions of the time. */
+/* Scans take these fractions of the time, within the periods below. */
 enum { FEW_TARGETS = 16, SHARE_FOR_FEW = 50, SHARE_FOR_MANY = 400, SHARE_WHEN_TOLD = 10 };
 
-static const uint64_t MIN_PERIOD = 100 * NS_PER_MS, LOCK_RETRY = 10 * NS_PER_MS,
-                      LOCKED_TOO_LONG = 2 * NS_PER_SECOND;
+static const uint64_t MIN_PERIOD = 100 * NS_PER_MS, MAX_PERIOD = 4 * NS_PER_SECOND,
+                      LOCK_RETRY = 10 * NS_PER_MS;
 
 static const enum quantity quantities[CACHE_EVENTS] = { Q_OCCUPANCY, Q_MBM_TOTAL, Q_MBM_LOCAL,
                                                         Q_MBM_REMOTE };
@@ -142,8 +142,9 @@ static bool many_targets(const struct cache *cache)
 
 static uint64_t earliest_scan(const struct cache *cache)
 {
-    return cache->scan_ended +
-           cache->scan_cost * (many_targets(cache) ? SHARE_FOR_MANY / 2 : SHARE_WHEN_TOLD);
+    uint64_t rest = cache->scan_cost * (many_targets(cache) ? SHARE_FOR_MANY / 2 : SHARE_WHEN_TOLD);
+
+    return cache->scan_ended + MIN(rest, MAX_PERIOD / 2);
 }
 
 static void scan_soon(struct cache *cache)
@@ -158,7 +159,7 @@ static int scan(struct cache *cache)
     int error = observer_scan(&cache->observer, 0);
 
     if (error == -EWOULDBLOCK) {
-        if (now_ns() > cache->scan_ended + LOCKED_TOO_LONG + cache->scan_cost * SHARE_FOR_MANY)
+        if (now_ns() > cache->scan_ended + 2 * MAX_PERIOD)
             notes_add(&cache->monitor->notes, "cache events miss new threads: %s",
                       cgperf_last_error());
         scan_at(cache, now_ns() + LOCK_RETRY);
@@ -167,7 +168,7 @@ static int scan(struct cache *cache)
     cache->scan_cost = thread_cpu_ns() - before;
     cache->scan_ended = now_ns();
     uint64_t rest = cache->scan_cost * (many_targets(cache) ? SHARE_FOR_MANY : SHARE_FOR_FEW);
-    scan_at(cache, cache->scan_ended + MAX(rest, MIN_PERIOD));
+    scan_at(cache, cache->scan_ended + MIN(MAX(rest, MIN_PERIOD), MAX_PERIOD));
     /* A tool that takes no lock removed a group under the scan; the next one starts afresh. */
     return error == -ENOENT || error == -ENODEV ? 0 : MIN(error, 0);
 }
@@ -282,15 +283,6 @@ static int cache_prepare(void *self)
         return error;
     if (error < 0)
         notes_add(&cache->monitor->notes, "cache events start late: %s", cgperf_last_error());
-    return 0;
-}
-
-static int cache_start(void *self)
-{
-    struct cache *cache = self;
-
-    if (!cache->working)
-        return 0;
     observer_settle(&cache->observer);
     observer_restart(&cache->observer);
     cache->scan_ended = now_ns();
@@ -319,18 +311,6 @@ static int cache_cpu_changed(void *self, int cpu)
         return 0;
     scan_soon(cache); /* a CPU comes back in the default group */
     return map_domains(cache);
-}
-
-static int cache_finish(void *self)
-{
-    struct cache *cache = self;
-
-    if (!cache->working)
-        return 0;
-    if (now_ns() >= earliest_scan(cache))
-        TRY(scan(cache));
-    observer_settle(&cache->observer);
-    return 0;
 }
 
 static void explain(const struct cache *cache, const struct subject *subject)
@@ -373,12 +353,17 @@ static void add_to_cell(const struct cache *cache, const struct piece *piece, in
     cell->enabled = cell->running;
 }
 
+/* All the slow work is here, after the counters were read, where it cannot stretch their interval.
+ */
 static int cache_read(void *self, struct cgperf_frame *frame)
 {
     struct cache *cache = self;
     const struct cgperf_monitor *monitor = cache->monitor;
 
-    for (size_t column = 0; cache->working && column < monitor->plan->feeds.count; column++) {
+    if (!cache->working)
+        return 0;
+    observer_settle(&cache->observer);
+    for (size_t column = 0; column < monitor->plan->feeds.count; column++) {
         int event = event_of_column(monitor, column);
 
         if (event < 0 || !cache->observer.resctrl->counts[event])
@@ -396,9 +381,8 @@ static int cache_read(void *self, struct cgperf_frame *frame)
             }
         }
     }
-    if (cache->working)
-        observer_restart(&cache->observer);
-    return 0;
+    observer_restart(&cache->observer);
+    return now_ns() >= earliest_scan(cache) ? scan(cache) : 0;
 }
 
 const struct source cache_source = {
@@ -408,9 +392,7 @@ const struct source cache_source = {
     .add = cache_add,
     .remove = cache_remove,
     .prepare = cache_prepare,
-    .start = cache_start,
     .process = cache_process,
     .cpu_changed = cache_cpu_changed,
-    .finish = cache_finish,
     .read = cache_read,
 };

@@ -9,10 +9,10 @@ import pytest
 from pytest import approx
 
 from harness import CGPERF, WORK, cgperf, stat, value, wait_until
-from resctrl import (MIB, RESCTRL, cache, fresh_resctrl, groups_of, monitors,  # noqa: F401
-                     share_of_table, snapshot, unmount)
+from resctrl import (MIB, QUICK, RESCTRL, cache, fresh_resctrl, groups_of,  # noqa: F401
+                     monitors, share_of_table, snapshot, unmount)
 
-EVENTS = ("-e", "task-clock,llc-occupancy,mbm-total,mbm-local,mbm-remote")
+EVENTS = (*QUICK, "-e", "task-clock,llc-occupancy,mbm-total,mbm-local,mbm-remote")
 FOREVER = "busy=120000"
 
 
@@ -47,7 +47,7 @@ def test_threads_and_child_cgroups_before_and_after_the_start(cgroup, spawn, nam
 def test_rows_for_domains_and_sockets_but_none_finer(cgroup, spawn, named):
     spawn.work(cgroup.join, "cpu=2", "say", FOREVER, program=named("hog"))
     for split in ("--per-cache", "--per-socket"):
-        readings = stat(*EVENTS, "-G", cgroup, split, "--duration", 1)
+        readings = stat(*EVENTS, "-G", cgroup, split, "--duration", 2)
         scopes = sorted({row["scope"] for row in readings})
         assert [scope[:2] for scope in scopes] == ["S0", "S1"]
         assert share_of_table(readings, scope=scopes[1]) == approx(1, rel=0.05)
@@ -60,9 +60,9 @@ def test_processes_commands_and_cpus(spawn, named):
     command = stat(*EVENTS, "--", named("hog"), "threads=2", "spin=700")
     assert share_of_table(command) == approx(1, rel=0.05)
     hog = spawn.work("cpu=1", "threads=3", "say", FOREVER, program=named("hog"))
-    assert share_of_table(stat(*EVENTS, "-p", hog.pid, "--duration", 1)) == approx(1, rel=0.05)
+    assert share_of_table(stat(*EVENTS, "-p", hog.pid, "--duration", 2)) == approx(1, rel=0.05)
     for cpus in (("-C", 1), ("-C", "0-1"), ("-a",)):
-        readings = stat(*EVENTS, *cpus, "--duration", 1)
+        readings = stat(*EVENTS, *cpus, "--duration", 2)
         assert value(readings, "mbm-total") == approx(6.4e9, rel=0.07), cpus
     assert not monitors()
 
@@ -94,9 +94,9 @@ def test_two_processes_share_a_target_and_nest(cgroup, spawn, named):
     first = spawn.stat(*EVENTS, "-G", cgroup)
     second = spawn.stat(*EVENTS, "-G", cgroup)
     assert len(monitors()) == 1
-    assert share_of_table(stat(*EVENTS, "-G", child, "--duration", 1)) == approx(1, rel=0.05)
+    assert share_of_table(stat(*EVENTS, "-G", child, "--duration", 2)) == approx(1, rel=0.05)
     assert share_of_table(first()) == approx(1, rel=0.05)
-    assert share_of_table(stat(*EVENTS, "-p", hog.pid, "--duration", 1)) == approx(1, rel=0.05)
+    assert share_of_table(stat(*EVENTS, "-p", hog.pid, "--duration", 2)) == approx(1, rel=0.05)
     assert share_of_table(second()) == approx(1, rel=0.05)
     assert not monitors()
 
@@ -108,7 +108,7 @@ def test_another_tools_groups_keep_their_tasks(cgroup, spawn, named):
     theirs.mkdir()
     (theirs / "tasks").write_text(str(hog.pid))
     before = snapshot()
-    assert share_of_table(stat(*EVENTS, "-G", cgroup, "--duration", 1)) == approx(1, rel=0.05)
+    assert share_of_table(stat(*EVENTS, "-G", cgroup, "--duration", 2)) == approx(1, rel=0.05)
     assert snapshot() == before
 
     (theirs / "tasks").write_text(str(stranger.pid))
@@ -133,7 +133,7 @@ def test_monitoring_keeps_an_allocation(cgroup, spawn):
 
 def test_forty_cgroups_on_32_rmids(cgroup, spawn):
     groups = [cgroup.child(f"c{number:02}") for number in range(40)]
-    sleepers = [spawn("sleep", "120") for _ in groups]
+    sleepers = [spawn(WORK, "sleep=120000") for _ in groups]
     for group, sleeper in zip(groups, sleepers):
         group.add(sleeper.pid)
     busy = spawn.work(groups[-1].join, "say", FOREVER)
@@ -169,7 +169,7 @@ def test_rmids_in_limbo_are_waited_for(cgroup, spawn):
 
 def test_a_new_groups_occupancy_is_shown_as_warming(cgroup, spawn):
     spawn.work(cgroup.join, "say", FOREVER)
-    arguments = ("stat", "-e", "llc-occupancy", "-G", cgroup, "--duration")
+    arguments = ("stat", *QUICK, "-e", "llc-occupancy", "-G", cgroup, "--duration")
     assert "warming" in cgperf(*arguments, "100ms").stdout
     assert "warming" not in cgperf(*arguments, "3.2s").stdout
 
@@ -193,12 +193,13 @@ def test_nothing_is_left_whenever_it_is_ended(cgroup, spawn, how):
     (RESCTRL / "mon_groups/theirs").mkdir()
     before, moments = snapshot(), random.Random(int(how))
     for _ in range(3):
-        watcher = spawn(CGPERF, "stat", "-e", "mbm-total", "--for-each-cgroup", f"{cgroup}/.*")
+        watcher = spawn(CGPERF, "stat", *QUICK, "-e", "mbm-total",
+                        "--for-each-cgroup", f"{cgroup}/.*")
         wait_until(lambda: any("cgperf-" in group.name for group in monitors()))
         time.sleep(moments.uniform(0, 0.1))
         watcher.send_signal(how)
         watcher.wait(30)
         if how == signal.SIGKILL:
             assert snapshot() != before
-            stat("-e", "mbm-total", "--", WORK)
+            stat(*QUICK, "-e", "mbm-total", "--", WORK)
         assert snapshot() == before

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from harness import CGPERF, cgperf, rows, run, stat, value, wait_until
-from resctrl import (MIB, RESCTRL, cache, control_of, controls, fresh_resctrl,  # noqa: F401
+from resctrl import (MIB, QUICK, RESCTRL, cache, control_of, controls, fresh_resctrl,  # noqa: F401
                      groups_of, monitors, schemata, share_of_table, snapshot)
 
 ONE_LONG_SAMPLE = ("-t", 2, "-i", 20, "-u", "csv")
@@ -40,7 +40,7 @@ def hog(spawn, named):
 @pytest.mark.parametrize("kind", ["text", "csv", "xml"])
 def test_layouts_are_those_of_pqos(hog, kind):
     for arguments in (("-m", "all:0-1;llc:[2,3];mbt:0", "-t", 0),
-                      ("-p", f"all:{hog.pid};llc_ref:1", "-P", "-t", 0)):
+                      ("-p", f"all:{hog.pid};llc:1;llc_ref:1", "-P", "-t", 0)):
         mine, theirs = (shape(tool(*arguments, "-u", kind), kind) for tool in (ours, real))
         assert mine == theirs
 
@@ -52,7 +52,7 @@ def test_values_and_the_number_of_samples(hog, cgroup):
         assert len(mine) == len(theirs) == 2
         for column in ("IPC", "LLC Misses", "LLC[KB]", "MBL[MB/s]", "MBR[MB/s]", "MBT[MB/s]"):
             assert float(mine[1][column]) == approx(float(theirs[1][column]), rel=0.05), column
-    native = stat("-e", "mbm-total", "-G", cgroup, "--duration", 1)
+    native = stat(*QUICK, "-e", "mbm-total", "-G", cgroup, "--duration", 2)
     assert value(native, "mbm-total") / MIB == approx(float(theirs[1]["MBT[MB/s]"]), rel=0.05)
 
 
@@ -93,7 +93,7 @@ def test_called_as_pqos_it_ends_its_xml_on_a_signal(hog, spawn, tmp_path):
 
 def test_beside_a_running_pqos_both_are_right(hog, cgroup, spawn):
     cgroup.add(hog.pid)
-    finish = spawn.stat("-e", "task-clock,mbm-total", "-G", cgroup)
+    finish = spawn.stat(*QUICK, "-e", "task-clock,mbm-total", "-G", cgroup)
     time.sleep(1)
     theirs = rows(real("-p", f"mbt:{hog.pid}", *ONE_LONG_SAMPLE))
     wait_until(lambda: all("cgperf" in monitor for _, monitor in groups_of(hog.pid)))

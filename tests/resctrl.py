@@ -2,6 +2,7 @@
 import contextlib
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,17 @@ def fresh_resctrl():
     mount()
     yield
     run("umount", "--lazy", RESCTRL, status=None)
+
+
+@pytest.fixture
+def all_rmids(fresh_resctrl):
+    """For a test that uses them up. Freed RMIDs wait in limbo, which no file shows: the model
+    keeps lines for 2 s, and the kernel looks once a second."""
+    time.sleep(3.5)
+    yield
+    for group in monitors():
+        group.rmdir()
+    time.sleep(3.5)
 
 
 def controls():

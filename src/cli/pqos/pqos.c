@@ -181,6 +181,9 @@ static int act(struct pqos *pqos)
         TRY(pqos_reset(pqos->resctrl));
     if (allocate)
         TRY(pqos_allocate(pqos));
+    /* What cgperf's own classes do not set, they have from the default group. */
+    if ((pqos->reset || allocate) && allocation_update(pqos->resctrl) < 0)
+        cli_say("%s", cgperf_last_error());
     if (pqos->show)
         TRY(pqos_show(pqos->resctrl));
     if (pqos->display)

@@ -8,8 +8,9 @@ import pytest
 from pytest import approx
 
 from harness import CGPERF, rows, stat, value, wait_until
-from resctrl import (QUICK, RESCTRL, cache, control_of, controls, fresh_resctrl,  # noqa: F401
-                     groups_of, monitors, mount, schemata, share_of_table, shown, snapshot)
+from resctrl import (QUICK, RESCTRL, all_rmids, cache, control_of, controls,  # noqa: F401
+                     fresh_resctrl, groups_of, monitors, mount, schemata, share_of_table, shown,
+                     snapshot)
 
 FOREVER = "busy=120000"
 
@@ -77,6 +78,7 @@ def test_exclusive_ways_come_back_in_any_order(cgroup):
     assert snapshot() == before
 
 
+@pytest.mark.usefixtures("all_rmids")
 def test_a_refusal_or_dry_run_changes_nothing(cgroup, spawn):
     sleeper(spawn, cgroup)
     (RESCTRL / "gold").mkdir()

@@ -9,8 +9,8 @@ import pytest
 from pytest import approx
 
 from harness import CGPERF, WORK, cgperf, stat, value, wait_until
-from resctrl import (MIB, QUICK, RESCTRL, cache, fresh_resctrl, groups_of,  # noqa: F401
-                     monitors, share_of_table, snapshot, unmount)
+from resctrl import (MIB, QUICK, RESCTRL, all_rmids, cache, fresh_resctrl,  # noqa: F401
+                     groups_of, monitors, share_of_table, snapshot, unmount)
 
 EVENTS = (*QUICK, "-e", "task-clock,llc-occupancy,mbm-total,mbm-local,mbm-remote")
 FOREVER = "busy=120000"
@@ -131,6 +131,7 @@ def test_monitoring_keeps_an_allocation(cgroup, spawn):
     assert groups_of(process.pid) == {("gold", "")}
 
 
+@pytest.mark.usefixtures("all_rmids")
 def test_forty_cgroups_on_32_rmids(cgroup, spawn):
     groups = [cgroup.child(f"c{number:02}") for number in range(40)]
     sleepers = [spawn(WORK, "sleep=120000") for _ in groups]
@@ -153,6 +154,7 @@ def test_forty_cgroups_on_32_rmids(cgroup, spawn):
     assert not monitors()
 
 
+@pytest.mark.usefixtures("all_rmids")
 def test_rmids_in_limbo_are_waited_for(cgroup, spawn):
     process = spawn.work(cgroup.join, "say", "wait")
     for number in range(31):

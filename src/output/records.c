@@ -37,19 +37,42 @@ void records_begin(struct records *records, FILE *file, enum cgperf_format forma
         fprintf(file, "%s%c", fields[i].key, i + 1 < count ? ',' : '\n');
 }
 
+/* Copies a value that needs no quoting or escaping, and fits. Returns its end, or NULL. */
+static char *copy_plain(char *at, const char *end, const char *value)
+{
+    if (*value == '=' || *value == '+' || *value == '-' || *value == '@' || *value == '\'')
+        return NULL;
+    for (; (*value > ',' && *value < 0x7f) || *value == ' '; value++) {
+        if (at == end)
+            return NULL;
+        *at++ = *value;
+    }
+    return *value || at == end ? NULL : at;
+}
+
+/* Most lines are plain, and go out in one call: a call a field was a quarter of a conversion. */
 static void add_csv(const struct records *records, const char *const *values)
 {
-    char buffer[TEXT_SIZE];
+    char line[1024], *at = line, buffer[TEXT_SIZE];
 
     for (size_t i = 0; i < records->count; i++) {
-        if (values[i] && records->fields[i].number)
-            fputs_unlocked(values[i], records->file);
-        else if (values[i])
-            csv_put_text(records->file, records->terminal
-                                            ? text_printable(values[i], buffer, sizeof buffer)
-                                            : values[i]);
-        putc_unlocked(i + 1 < records->count ? ',' : '\n', records->file);
+        const char *value = or_empty(values[i]);
+        char *end = copy_plain(at, line + sizeof line, value);
+
+        if (!end) {
+            fwrite_unlocked(line, 1, at - line, records->file);
+            end = line;
+            if (records->fields[i].number)
+                fputs_unlocked(value, records->file);
+            else
+                csv_put_text(records->file, records->terminal
+                                                ? text_printable(value, buffer, sizeof buffer)
+                                                : value);
+        }
+        at = end;
+        *at++ = i + 1 < records->count ? ',' : '\n';
     }
+    fwrite_unlocked(line, 1, at - line, records->file);
 }
 
 static int add_json(const struct records *records, const char *const *values)

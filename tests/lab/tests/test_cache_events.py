@@ -1,4 +1,5 @@
 """Occupancy and bandwidth against the lab's table and the kernel's own view of the groups."""
+import csv
 import fcntl
 import os
 import random
@@ -159,14 +160,14 @@ def test_rmids_in_limbo_are_waited_for(cgroup, spawn):
     process = spawn.work(cgroup.join, "say", "wait")
     for number in range(31):
         (RESCTRL / f"mon_groups/theirs-{number}").mkdir()
-    finish = spawn.stat(*EVENTS, "-G", cgroup, "-I", 200)
-    time.sleep(0.5)
+    watcher = spawn(CGPERF, "stat", *QUICK, "-e", "mbm-total", "-G", cgroup, "-I", 200,
+                    "--format", "csv")
+    readings = csv.DictReader(watcher.stdout)
+    assert next(readings)["status"] == "unavailable"
     for group in monitors():
         group.rmdir()
-    wait_until(lambda: monitored(process.pid))
-    time.sleep(0.5)
-    seen = statuses(finish(), "mbm-total")
-    assert (seen[0], seen[-1]) == ("unavailable", "ok")
+    wait_until(lambda: next(readings)["status"] == "ok")
+    assert monitored(process.pid)
 
 
 def test_a_new_groups_occupancy_is_shown_as_warming(cgroup, spawn):

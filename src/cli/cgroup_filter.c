@@ -42,7 +42,7 @@ static int select_tasks(struct selection *selection, const char *list)
         else if (!error && !path[1])
             error = fail(EINVAL, "process %d is in the root cgroup: give it a cgroup of its own",
                          pids.at[i]);
-        error = error ?: selection_add(selection, SELECT_PATH, path);
+        error = error ?: selection_add(selection, CGPERF_TARGET_CGROUP, path);
     }
     free(pids.at);
     return error;
@@ -50,18 +50,10 @@ static int select_tasks(struct selection *selection, const char *list)
 
 int cgroup_filter_add(struct cgroup_filter *filter, struct target_request request)
 {
-    static const enum selector_kind kinds[] = {
-        [CGPERF_TARGET_CGROUP] = SELECT_PATH,
-        [CGPERF_TARGET_CGROUP_PATTERN] = SELECT_PATTERN,
-        [CGPERF_TARGET_CONTAINER] = SELECT_CONTAINER,
-        [CGPERF_TARGET_ALL_CONTAINERS] = SELECT_ALL_CONTAINERS,
-        [CGPERF_TARGET_ALL_CGROUPS] = SELECT_ALL,
-    };
-
     if (!filter->selection)
         TRY(selection_open(&filter->selection, (struct selection_hooks){ 0 }, &filter->notes));
-    if (request.kind < COUNT_OF(kinds))
-        TRY(selection_add(filter->selection, kinds[request.kind], request.name));
+    if (selects_cgroups(request.kind))
+        TRY(selection_add(filter->selection, request.kind, request.name));
     else
         TRY(select_tasks(filter->selection, request.name));
     TRY(ARRAY_PUSH(filter->names, request));
@@ -96,8 +88,8 @@ int cgroup_filter_update(struct cgroup_filter *filter)
         /* The new answer goes in before the old one goes out: a name that finds nothing just now,
          * or has become ambiguous, keeps what it had. */
         if (request->kind == CGPERF_TARGET_CONTAINER &&
-            selection_add(selection, SELECT_CONTAINER, request->name) == 0)
-            TRY(selection_remove(selection, SELECT_CONTAINER, request->name));
+            selection_add(selection, CGPERF_TARGET_CONTAINER, request->name) == 0)
+            TRY(selection_remove(selection, CGPERF_TARGET_CONTAINER, request->name));
     }
     return index_paths(filter);
 }

@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "host/cgroup_mount.h"
 #include "host/process.h"
+#include "host/selection.h"
 #include "host/topology.h"
 
 enum {
@@ -184,7 +185,7 @@ bool targets_given(const struct targets *targets)
 bool targets_have_cgroups(const struct targets *targets)
 {
     for (size_t i = 0; i < targets->requests.count; i++)
-        if (targets->requests.at[i].kind <= CGPERF_TARGET_ALL_CGROUPS)
+        if (selects_cgroups(targets->requests.at[i].kind))
             return true;
     return false;
 }

@@ -11,7 +11,7 @@
 #define NAME_PATIENCE (30 * NS_PER_SECOND)
 
 struct selector {
-    enum selector_kind kind;
+    enum cgperf_target kind;
     char *name;
     regex_t pattern;
     bool compiled;
@@ -23,9 +23,9 @@ struct unnamed {
     uint64_t since, next_try;
 };
 
-static bool is_rule(enum selector_kind kind)
+static bool is_rule(enum cgperf_target kind)
 {
-    return kind != SELECT_PATH && kind != SELECT_CONTAINER;
+    return kind != CGPERF_TARGET_CGROUP && kind != CGPERF_TARGET_CONTAINER;
 }
 
 static void drop_cgroups(struct selector *selector)
@@ -84,13 +84,13 @@ static void leave(void *context, struct cgroup *cgroup)
 static int rule_takes(struct selection *selection, const struct selector *rule,
                       struct cgroup *cgroup)
 {
-    if (rule->kind == SELECT_PATTERN)
+    if (rule->kind == CGPERF_TARGET_CGROUP_PATTERN)
         return (cgroup->depth && !regexec(&rule->pattern, cgroup->path + 1, 0, NULL, 0)) ||
                ((!cgroup->depth || starts_with(rule->name + (*rule->name == '^'), "/")) &&
                 !regexec(&rule->pattern, cgroup->path, 0, NULL, 0));
-    if (rule->kind == SELECT_ALL_CONTAINERS && !cgroup->container)
+    if (rule->kind == CGPERF_TARGET_ALL_CONTAINERS && !cgroup->container)
         TRY(container_identify(selection->containers, cgroup));
-    return rule->kind == SELECT_ALL || cgroup->container;
+    return rule->kind == CGPERF_TARGET_ALL_CGROUPS || cgroup->container;
 }
 
 static int any_rule_takes(struct selection *selection, struct cgroup *cgroup)
@@ -160,7 +160,7 @@ static int find_path(struct selection *selection, const char *name, cgroup_list 
 
 static int resolve(struct selection *selection, struct selector *selector)
 {
-    bool by_path = selector->kind == SELECT_PATH;
+    bool by_path = selector->kind == CGPERF_TARGET_CGROUP;
     struct cgroup *root;
 
     drop_cgroups(selector);
@@ -201,7 +201,7 @@ static int apply_rule(struct selection *selection, struct selector *rule)
     struct cgroup *root;
     size_t count = 0;
 
-    if (rule->kind == SELECT_PATTERN)
+    if (rule->kind == CGPERF_TARGET_CGROUP_PATTERN)
         TRY(compile(rule));
     TRY(cgroup_tree_follow(&selection->tree, "/", &root));
     AUTO_FREE struct cgroup **taken = calloc(selection->tree.by_id.count, sizeof *taken);
@@ -212,7 +212,7 @@ static int apply_rule(struct selection *selection, struct selector *rule)
         if (!cgroup->gone && TRY(rule_takes(selection, rule, cgroup)))
             taken[count++] = cgroup;
     }
-    if (!count && rule->kind == SELECT_PATTERN)
+    if (!count && rule->kind == CGPERF_TARGET_CGROUP_PATTERN)
         return fail(ENOENT, "no cgroup in %s matches '%s'", selection->tree.mount.path, rule->name);
     qsort(taken, count, sizeof *taken, by_path);
     for (size_t i = 0; i < count; i++)
@@ -237,12 +237,12 @@ static int withdraw(struct selection *selection, const struct selector *removed)
         if (cgroup->selected && !other && any_rule_takes(selection, cgroup) <= 0)
             leave(selection, cgroup);
         else if (cgroup->label == removed->name)
-            cgroup->label = other && other->kind == SELECT_PATH ? other->name : NULL;
+            cgroup->label = other && other->kind == CGPERF_TARGET_CGROUP ? other->name : NULL;
     }
     return 0;
 }
 
-int selection_add(struct selection *selection, enum selector_kind kind, const char *name)
+int selection_add(struct selection *selection, enum cgperf_target kind, const char *name)
 {
     TRY(ARRAY_RESERVE(selection->rules, selection->rules.count + 1));
     TRY(ARRAY_RESERVE(selection->named, selection->named.count + 1));
@@ -263,7 +263,7 @@ int selection_add(struct selection *selection, enum selector_kind kind, const ch
                          : ARRAY_PUSH(selection->named, TAKE(selector));
 }
 
-int selection_remove(struct selection *selection, enum selector_kind kind, const char *name)
+int selection_remove(struct selection *selection, enum cgperf_target kind, const char *name)
 {
     struct selector **list = is_rule(kind) ? selection->rules.at : selection->named.at;
     size_t *count = is_rule(kind) ? &selection->rules.count : &selection->named.count;
@@ -303,7 +303,7 @@ int selection_update(struct selection *selection)
     }
     for (size_t i = 0; i < selection->named.count; i++) {
         struct selector *selector = selection->named.at[i];
-        if (selector->kind != SELECT_PATH ||
+        if (selector->kind != CGPERF_TARGET_CGROUP ||
             (selector->cgroups.count && !selector->cgroups.at[0]->gone))
             continue;
         int error = resolve(selection, selector);

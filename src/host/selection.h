@@ -1,15 +1,15 @@
 /* The cgroups that the user's target options stand for, now and as cgroups come and go. */
 #pragma once
 
+#include <cgperf/monitor.h>
+
 #include "host/cgroup_tree.h"
 
-enum selector_kind {
-    SELECT_PATH,
-    SELECT_PATTERN,
-    SELECT_CONTAINER,
-    SELECT_ALL_CONTAINERS,
-    SELECT_ALL
-};
+/* The kinds of target that a selection takes. */
+static inline bool selects_cgroups(enum cgperf_target kind)
+{
+    return (unsigned)kind <= CGPERF_TARGET_ALL_CGROUPS;
+}
 
 /* Either may be NULL. `left` comes when a selected cgroup is gone or no longer asked for; its
  * label lasts only until that returns. */
@@ -31,9 +31,9 @@ struct selection {
 int selection_open(struct selection **selection, struct selection_hooks hooks, struct notes *notes);
 void selection_close(struct selection *selection);
 
-/* A name that matches nothing fails with -ENOENT. The SELECT_ALL kinds have no name. */
-int selection_add(struct selection *selection, enum selector_kind kind, const char *name);
-int selection_remove(struct selection *selection, enum selector_kind kind, const char *name);
+/* A name that matches nothing fails with -ENOENT. The _ALL_ kinds have no name. */
+int selection_add(struct selection *selection, enum cgperf_target kind, const char *name);
+int selection_remove(struct selection *selection, enum cgperf_target kind, const char *name);
 
 /* Call now and then, after the tree has learnt what came and went. It looks again for the names of
  * new containers, which replaces their texts, and takes up a named path that is used again. */

@@ -90,7 +90,7 @@ static int expect_cgroups(struct cgperf_monitor *monitor)
     return 0;
 }
 
-static int add_cgroups(struct cgperf_monitor *monitor, enum selector_kind kind, const char *name)
+static int add_cgroups(struct cgperf_monitor *monitor, enum cgperf_target kind, const char *name)
 {
     if (monitor->options.split == CGPERF_SPLIT_THREAD)
         return fail(EINVAL, "a cgroup cannot be split by thread: name its processes instead");
@@ -203,14 +203,6 @@ int targets_add_sockets(struct cgperf_monitor *monitor)
     return add_target(monitor, CGPERF_TARGET_CPUS, "", describe_sockets, NULL);
 }
 
-static const enum selector_kind selectors[] = {
-    [CGPERF_TARGET_CGROUP] = SELECT_PATH,
-    [CGPERF_TARGET_CGROUP_PATTERN] = SELECT_PATTERN,
-    [CGPERF_TARGET_CONTAINER] = SELECT_CONTAINER,
-    [CGPERF_TARGET_ALL_CONTAINERS] = SELECT_ALL_CONTAINERS,
-    [CGPERF_TARGET_ALL_CGROUPS] = SELECT_ALL,
-};
-
 static int add(struct cgperf_monitor *monitor, enum cgperf_target kind, const char *name)
 {
     bool nameless = kind == CGPERF_TARGET_ALL_CONTAINERS || kind == CGPERF_TARGET_ALL_CGROUPS;
@@ -219,8 +211,8 @@ static int add(struct cgperf_monitor *monitor, enum cgperf_target kind, const ch
         return fail(EINVAL, "there is no kind of target %d", kind);
     if (!nameless && kind != CGPERF_TARGET_CPUS && (!name || !*name))
         return fail(EINVAL, "this kind of target needs a name");
-    if (kind < COUNT_OF(selectors))
-        return add_cgroups(monitor, selectors[kind], nameless ? NULL : name);
+    if (selects_cgroups(kind))
+        return add_cgroups(monitor, kind, nameless ? NULL : name);
     if (monitor->options.split == CGPERF_SPLIT_THREAD)
         return add_each_thread(monitor, kind, name);
     return kind == CGPERF_TARGET_CPUS ? add_cpus(monitor, name)
@@ -237,8 +229,8 @@ int cgperf_monitor_remove(struct cgperf_monitor *monitor, enum cgperf_target kin
 {
     bool found = false;
 
-    if (kind < COUNT_OF(selectors) && monitor->selection)
-        return selection_remove(monitor->selection, selectors[kind], name);
+    if (selects_cgroups(kind) && monitor->selection)
+        return selection_remove(monitor->selection, kind, name);
     for (size_t i = 0; i < monitor->targets.count; i++) {
         struct target *target = monitor->targets.at[i];
         if (target->added_as == kind && !target->gone && target->kind != TARGET_SOCKETS &&

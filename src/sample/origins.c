@@ -48,7 +48,7 @@ int origins_open(struct origins *origins, bool targeted, struct notes *notes)
     if (targeted)
         return selection_open(&origins->selection, hooks, notes);
     if (selection_open(&origins->selection, hooks, &origins->unsaid) < 0 ||
-        selection_add(origins->selection, SELECT_ALL, NULL) < 0) {
+        selection_add(origins->selection, CGPERF_TARGET_ALL_CGROUPS, NULL) < 0) {
         notes_add(notes, "the samples will have no cgroup: %s", cgperf_last_error());
         selection_close(TAKE(origins->selection));
     }

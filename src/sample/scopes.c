@@ -5,26 +5,18 @@
 /* Past these, one set of events samples the whole host and we pick out the targets' samples. */
 enum { MAX_CGROUP_SCOPES = 8, MAX_THREAD_STREAMS = 4096 };
 
-static const enum selector_kind selectors[] = {
-    [CGPERF_TARGET_CGROUP] = SELECT_PATH,
-    [CGPERF_TARGET_CGROUP_PATTERN] = SELECT_PATTERN,
-    [CGPERF_TARGET_CONTAINER] = SELECT_CONTAINER,
-    [CGPERF_TARGET_ALL_CONTAINERS] = SELECT_ALL_CONTAINERS,
-    [CGPERF_TARGET_ALL_CGROUPS] = SELECT_ALL,
-};
-
 static int read_targets(struct sampler *sampler, const struct sampler_options *options)
 {
     bool cgroups = false;
 
     for (size_t i = 0; i < options->target_count; i++)
-        cgroups |= options->targets[i].kind < COUNT_OF(selectors);
+        cgroups |= selects_cgroups(options->targets[i].kind);
     TRY(origins_open(&sampler->origins, cgroups, &sampler->notes));
     for (size_t i = 0; i < options->target_count; i++) {
         struct sampler_target target = options->targets[i];
 
-        if (target.kind < COUNT_OF(selectors))
-            TRY(selection_add(sampler->origins.selection, selectors[target.kind], target.name));
+        if (selects_cgroups(target.kind))
+            TRY(selection_add(sampler->origins.selection, target.kind, target.name));
         else
             TRY(pids_parse(target.name,
                            target.kind == CGPERF_TARGET_THREADS ? &sampler->tids : &sampler->pids));

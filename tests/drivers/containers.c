@@ -27,9 +27,9 @@ int main(int argc, char **argv)
     int error = selection_open(
         &selection, (struct selection_hooks){ .joined = print, .context = &records }, &notes);
     if (!error && argc == 1)
-        error = selection_add(selection, SELECT_ALL_CONTAINERS, NULL);
+        error = selection_add(selection, CGPERF_TARGET_ALL_CONTAINERS, NULL);
     for (int i = 1; i < argc && !error; i++)
-        error = selection_add(selection, SELECT_CONTAINER, argv[i]);
+        error = selection_add(selection, CGPERF_TARGET_CONTAINER, argv[i]);
     error = error ?: selection_update(selection);
     if (error)
         warnx("%s", cgperf_last_error());

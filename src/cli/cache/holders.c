@@ -52,13 +52,6 @@ static int add_cgroup(void *holders, struct cgroup *cgroup)
 
 int holders_of_targets(const struct targets *targets, struct holders *holders)
 {
-    static const enum selector_kind selectors[] = {
-        [CGPERF_TARGET_CGROUP] = SELECT_PATH,
-        [CGPERF_TARGET_CGROUP_PATTERN] = SELECT_PATTERN,
-        [CGPERF_TARGET_CONTAINER] = SELECT_CONTAINER,
-        [CGPERF_TARGET_ALL_CONTAINERS] = SELECT_ALL_CONTAINERS,
-        [CGPERF_TARGET_ALL_CGROUPS] = SELECT_ALL,
-    };
     CLEAR(notes_clear) struct notes notes = { 0 };
     AUTO(selection_close) struct selection *selection = NULL;
 
@@ -72,8 +65,8 @@ int holders_of_targets(const struct targets *targets, struct holders *holders)
     for (size_t i = 0; i < targets->requests.count; i++) {
         const struct target_request *request = &targets->requests.at[i];
 
-        if (request->kind < COUNT_OF(selectors))
-            TRY(selection_add(selection, selectors[request->kind], request->name));
+        if (selects_cgroups(request->kind))
+            TRY(selection_add(selection, request->kind, request->name));
         else
             TRY(add_tasks(holders,
                           request->kind == CGPERF_TARGET_THREADS ? HOLDER_THREAD : HOLDER_PROCESS,

@@ -145,7 +145,7 @@ void check_cgroups(struct checkup *checkup)
     AUTO(selection_close) struct selection *selection = NULL;
 
     if (selection_open(&selection, (struct selection_hooks){ 0 }, &notes) < 0 ||
-        selection_add(selection, SELECT_ALL_CONTAINERS, NULL) < 0) {
+        selection_add(selection, CGPERF_TARGET_ALL_CONTAINERS, NULL) < 0) {
         diagnose(checkup, "hierarchy", VERDICT_MISSING, NULL, "%s", cgperf_last_error());
         return;
     }

@@ -100,13 +100,6 @@ static void open_roots(struct cgroup_files *files)
 int cgroup_files_open(struct cgroup_files **opened, const struct targets *targets,
                       struct notes *notes)
 {
-    static const enum selector_kind selectors[] = {
-        [CGPERF_TARGET_CGROUP] = SELECT_PATH,
-        [CGPERF_TARGET_CGROUP_PATTERN] = SELECT_PATTERN,
-        [CGPERF_TARGET_CONTAINER] = SELECT_CONTAINER,
-        [CGPERF_TARGET_ALL_CONTAINERS] = SELECT_ALL_CONTAINERS,
-        [CGPERF_TARGET_ALL_CGROUPS] = SELECT_ALL,
-    };
     struct cgroup_files *files = *opened = calloc(1, sizeof *files);
     struct rlimit limit = { 0 };
 
@@ -119,7 +112,7 @@ int cgroup_files_open(struct cgroup_files **opened, const struct targets *target
     TRY(gauges_add_columns(&files->frame));
     TRY(selection_open(&files->selection, (struct selection_hooks){ joined, left, files }, notes));
     for (size_t i = 0; i < targets->requests.count; i++)
-        TRY(selection_add(files->selection, selectors[targets->requests.at[i].kind],
+        TRY(selection_add(files->selection, targets->requests.at[i].kind,
                           targets->requests.at[i].name));
     return 0;
 }

@@ -82,7 +82,7 @@ int feed_widen(struct top_feed *feed, bool all_cgroups)
     feed->all_cgroups = all_cgroups;
     if (feed->files)
         return (all_cgroups ? selection_add : selection_remove)(cgroup_files_selection(feed->files),
-                                                                SELECT_ALL, NULL);
+                                                                CGPERF_TARGET_ALL_CGROUPS, NULL);
     return (all_cgroups ? cgperf_monitor_add : cgperf_monitor_remove)(
         feed->watch.monitor, CGPERF_TARGET_ALL_CGROUPS, NULL);
 }

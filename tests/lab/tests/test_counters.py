@@ -98,8 +98,8 @@ def test_a_cpu_that_was_offline_at_the_start_joins(engine, cgroup, spawn):
     with offline(3):
         finish = spawn.stat("--engine", engine, "-e", "task-clock,cycles", "-G", cgroup, "-A")
     time.sleep(0.5)
-    run(WORK, "cpu=3", cgroup.join, "spin=500")
-    assert value(finish(), "cycles", scope="CPU3") == pytest.approx(1e9, rel=0.05)
+    run(WORK, "cpu=3", cgroup.join, "spin=1000")
+    assert value(finish(), "cycles", scope="CPU3") == pytest.approx(2e6 * cgroup.cpu_ms(), rel=0.05)
 
 
 @everywhere

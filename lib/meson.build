@@ -23,7 +23,7 @@ custom_target(input: public, output: 'libcgperf.a', install: true, install_dir: 
 import('pkgconfig').generate(
   name: 'cgperf', description: 'Performance counters for code regions, threads and containers',
   libraries: ['-L${libdir}', '-lcgperf'],
-  libraries_private: ['-lbpf', '-lelf', '-lz', '-ljson-c', '-lsmartcols', '-lpfm', '-lm', '-pthread'])
+  libraries_private: ['-lbpf', '-lelf', '-lz', '-ljson-c', '-lsmartcols', '-lm', '-pthread'])
 
 # Each call's name leads to the manual page that describes it.
 calls_of_page = {

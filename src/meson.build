@@ -1,6 +1,7 @@
 libbpf = dependency('libbpf')
+cc.has_header('perfmon/pfmlib.h', required: true) # loaded when it is needed
 library_deps = [libbpf, dependency('json-c'), dependency('smartcols'), dependency('threads'),
-                cc.find_library('pfm'), cc.find_library('m')]
+                cc.find_library('m')]
 tool_deps = [dependency('ncursesw'), dependency('libmicrohttpd'), dependency('libdw'),
              dependency('libelf'), dependency('expat'), cc.find_library('iberty', static: true)]
 

@@ -156,7 +156,7 @@ static int resolve_name(const struct pmus *pmus, const char *name, struct event 
     if (TRY(resolve_pmu_alias(pmus, name, event)))
         return 0;
     int traced = resolve_tracepoint(name, &part);
-    if (traced > 0 || resolve_model(name, &part))
+    if (traced > 0 || TRY(resolve_model(name, &part)))
         return add_parts(pmus, event, part);
     return traced ?: unknown_event(pmus, name);
 }

@@ -26,7 +26,7 @@ struct sched_entity {
 struct task_struct___sched {
     unsigned __state; /* from Linux 5.14 */
     long state;
-    int wake_cpu;
+    int wake_cpu, exit_state;
     struct sched_entity se;
 } KERNEL_TYPE;
 
@@ -47,7 +47,7 @@ struct cpu_past {
     struct slice slices[SLICES];
 };
 
-/* Sleepers age out, so no hook is needed at a task's end. */
+/* A task goes at its last switch. Long sleepers age out if room is needed. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __type(key, int);
@@ -316,6 +316,8 @@ int on_switch(__u64 *arguments)
         waiter = waiter_of(previous);
         if (preempted || is_runnable(previous))
             begin_wait(previous, waiter, now);
+        else if (waiter && sched_view(previous)->exit_state)
+            bpf_map_delete_elem(&waiters, &(int){ previous->pid });
         else if (waiter)
             waiter->since = 0;
     }

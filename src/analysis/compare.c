@@ -47,7 +47,7 @@ static struct estimate estimate_of(struct side side, enum basis basis)
         bool count = side.digest->measures.at[side.measure].kind == COLUMN_COUNT;
         estimate.error = count && all.mean ? error * fabs(estimate.value / all.mean) : error;
         estimate.freedom = all.count - 1;
-    } else if (figure->spread > 0 || side.digest->repeats > 1) {
+    } else if (figure->repeated) {
         estimate.error = figure->spread * fabs(estimate.value);
         estimate.freedom = (side.digest->repeats > 1 ? side.digest->repeats : ASSUMED_REPEATS) - 1;
     }

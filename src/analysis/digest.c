@@ -164,8 +164,10 @@ static void add_to_figure(const struct digest *digest, const struct cgperf_frame
     }
     figure->count++;
     figure->total += share.above;
-    if (frame->total)
+    if (frame->total) {
         figure->spread = spread_of(frame, row, measure);
+        figure->repeated = frame->runs > 1 || frame_cell(frame, row, measure->above)->repeated;
+    }
     bool count = measure->kind == COLUMN_COUNT;
     if (share.below > 0 || !count) {
         figure->sum.above += share.above;

@@ -36,6 +36,7 @@ struct figure {
     double total;            /* of a count, the intervals of unknown length too */
     uint64_t count, missing; /* frames with a value, and frames where it was not counted */
     double spread;           /* from repeats within the frames, as a share of the mean */
+    bool repeated;           /* there were such repeats */
     bool rates;              /* `scatter` has counts per second, not per frame */
     struct scatter scatter;
     struct claim *claim;

@@ -45,8 +45,9 @@ struct cell {
     uint64_t enabled, running; /* nanoseconds; both 0 for an idle target */
     float spread; /* over repeated runs: the standard error of the mean, as a share of it */
     enum cgperf_status status;
-    bool absent;  /* this event does not belong to this row: nothing is shown */
-    bool warming; /* a level that is still rising towards its true value */
+    bool absent;   /* this event does not belong to this row: nothing is shown */
+    bool warming;  /* a level that is still rising towards its true value */
+    bool repeated; /* a log states its spread, if only as 0 */
 };
 
 struct cgperf_frame {

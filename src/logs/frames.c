@@ -223,7 +223,8 @@ static struct cell cell_of(struct log_frames *frames, const struct log_reading *
 {
     struct event *event = frames->event;
     struct cell cell = { .status = reading->status,
-                         .spread = isnan(reading->spread) ? 0 : reading->spread };
+                         .spread = isnan(reading->spread) ? 0 : reading->spread,
+                         .repeated = !isnan(reading->spread) };
     double length = reading->seconds > 0 ? reading->seconds * 1e9 : NOMINAL_NS;
     double coverage = isnan(reading->coverage) ? reading->status == CGPERF_OK : reading->coverage;
 

@@ -198,6 +198,16 @@ def test_compare_without_a_spread_gives_no_verdict(tmp_path):
     assert "two logs" in cgperf("report", "--compare", tmp_path / "a", status=2).stderr
 
 
+@pytest.mark.parametrize("line", [
+    "{},,cycles,0.00%,9,100.00,,\n",
+    '{{"counter-value" : "{}", "event" : "cycles", "variance" : 0.00, "event-runtime" : 9}}\n',
+    "event,value,status,spread\ncycles,{},ok,0\n"])
+def test_repeats_that_agree_exactly_have_a_spread_of_zero(tmp_path, line):
+    row, = rows(compare(tmp_path, line.format(100), line.format(150), "--format", "csv"))
+    assert (row["verdict"], row["a_error"], row["b_error"]) == ("higher", "0", "0")
+    assert "repeated runs" in explain(line.format(100))
+
+
 HOSTILE = "</script><img src=x onerror=document.title='run'><!--\033[2J"
 
 

@@ -25,7 +25,7 @@ void say_notes(struct log *log, bool end)
 static bool has_spread(const struct digest *digest)
 {
     for (size_t i = 0; i < digest->totals.frame.cells.count; i++)
-        if (digest->totals.frame.cells.at[i].spread > 0)
+        if (digest->totals.frame.cells.at[i].repeated)
             return true;
     return false;
 }

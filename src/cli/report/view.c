@@ -20,7 +20,7 @@ bool summary_row(const struct digest *digest, size_t target, size_t index, struc
     if (scatter_count(&figure->scatter) > 1) {
         row->lowest = figure->scatter.extremes[0].value;
         row->highest = figure->scatter.extremes[figure->scatter.kept - 1].value;
-    } else if (figure->spread > 0) {
+    } else if (figure->repeated) {
         row->spread = figure->spread;
     }
     return true;

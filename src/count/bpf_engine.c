@@ -203,7 +203,6 @@ int bpf_engine_open(struct bpf_engine **opened, const struct plan *plan, struct 
                     charge_fn *charge, void *context)
 {
     AUTO(bpf_engine_close) struct bpf_engine *engine = calloc(1, sizeof *engine);
-    struct cpuset possible;
 
     if (!engine)
         return fail_memory();
@@ -217,9 +216,7 @@ int bpf_engine_open(struct bpf_engine **opened, const struct plan *plan, struct 
                              .tallies = calloc(plan->counters.count + 1, sizeof *engine->tallies) };
     if (!engine->positions || !engine->tallies)
         return fail_memory();
-    TRY(cpus_possible(&possible));
-    CPUSET_FOREACH(cpu, &possible)
-        engine->cpus = cpu + 1;
+    engine->cpus = TRY(cpus_end());
     TRY(place_counters(engine));
     TRY(bpf_load_quietly("the bpf engine", load, engine));
     TRY(map_tables(engine));

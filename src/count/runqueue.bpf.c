@@ -8,10 +8,16 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* How many changes of cgroup a CPU remembers. The older part of a longer wait blames nobody. */
 #define SLICES 64
 #define UNKNOWN (~0ULL)
-/* Shorter waits are many and matter only in sum. Each time that a task has gathered this much of
- * them, the last one stands for all. */
+/* Shorter spells behind a holder are many and matter only in sum. Each time that a task has
+ * gathered this much of them, the last one stands for all. */
 #define SHORT_NS (1ULL << 19)
-#define ONE 1024 /* as a weight */
+
+#define BUCKET_BITS 12
+#define LONGEST_SEARCH 16
+#define NO_SUM (~0U)
+#define GOLDEN 0x9e3779b97f4a7c15ULL
+
+const volatile __u32 table_size = WAIT_CHUNK; /* in sums */
 
 struct cfs_rq {
     __u64 throttled_clock_self_time; /* from Linux 6.5 */
@@ -33,7 +39,7 @@ struct task_struct___sched {
 struct waiter {
     __u64 since;     /* 0 unless the task waits */
     __u64 throttled; /* its group's throttled time by then */
-    __u64 unblamed;  /* short waits so far */
+    __u64 unblamed;  /* short spells so far */
 };
 
 /* It began where the one before it ended. The idle task's cgroup is 0. */
@@ -60,17 +66,32 @@ struct {
     __type(value, struct cpu_past);
 } pasts SEC(".maps");
 
+/* A hook writes to the tables of the CPU that it runs on, with interrupts off. */
 struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __type(key, struct wait_key);
-    __type(value, struct wait_total);
-} totals SEC(".maps");
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __type(key, __u32);
+    __type(value, struct wait_tables);
+} tables SEC(".maps");
 
 struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __type(key, struct pair_key);
-    __type(value, __u64);
-} pairs SEC(".maps");
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __type(key, __u32);
+    __type(value, struct wait_chunk);
+} chunks SEC(".maps");
+
+/* The newest sum of each bucket. They are never cleared: one counts only if that sum is in use and
+ * names the bucket. */
+struct buckets {
+    __u16 newest[1 << BUCKET_BITS];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct buckets);
+} buckets SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -131,35 +152,72 @@ static __always_inline void begin_wait(struct task_struct *task, struct waiter *
         __sync_fetch_and_add(&lost_waits, 1);
 }
 
-static __always_inline void add_total(struct wait_key *key, struct cgroup *cgroup, __u64 ns)
+static __always_inline struct wait_sum *sum_at(__u32 table, __u32 index)
 {
-    struct wait_total *total = bpf_map_lookup_elem(&totals, key);
+    __u32 key = (table * table_size + index) / WAIT_CHUNK;
+    struct wait_chunk *chunk = bpf_map_lookup_elem(&chunks, &key);
 
-    if (total) {
-        total->ns += ns;
+    return chunk ? &chunk->sums[index % WAIT_CHUNK] : NULL;
+}
+
+/* A new sum is 0. NULL where there is no room; pairs leave half of it to the rest. */
+static __always_inline struct wait_sum *find_sum(enum wait_kind kind, __u64 id, __u64 other)
+{
+    __u32 cpu = bpf_get_smp_processor_id(), zero = 0;
+    struct wait_tables *own = bpf_map_lookup_elem(&tables, &cpu);
+    struct buckets *heads = bpf_map_lookup_elem(&buckets, &zero);
+
+    if (!own || !heads)
+        return NULL;
+    __u64 half = own->filling & 1, bucket = (id * GOLDEN + other) * GOLDEN >> (64 - BUCKET_BITS);
+    __u32 table = 2 * cpu + half, first = heads->newest[bucket];
+    struct table_use *use = &own->use[half];
+    struct wait_sum *sum = first < use->count ? sum_at(table, first) : NULL;
+
+    if (!sum || sum->bucket != bucket) {
+        first = NO_SUM;
+        sum = NULL;
+    }
+    for (int i = 0; sum && i < LONGEST_SEARCH; i++) {
+        if (sum->id == id && sum->holder == other && sum->kind == kind)
+            return sum;
+        sum = sum->next == NO_SUM ? NULL : sum_at(table, sum->next);
+    }
+    if (use->count >= table_size || (kind == WAIT_BEHIND && use->pairs >= table_size / 2))
+        return NULL;
+    sum = sum_at(table, use->count);
+    if (!sum)
+        return NULL;
+    *sum = (struct wait_sum){ id, { other }, kind, bucket, first };
+    heads->newest[bucket] = use->count++;
+    use->pairs += kind == WAIT_BEHIND;
+    return sum;
+}
+
+static __always_inline void add_to_cgroup(__u64 id, struct cgroup *cgroup, __u32 cpu, __u64 ns)
+{
+    struct wait_sum *sum = find_sum(WAIT_OF_CGROUP, id, cpu);
+
+    if (!sum) {
+        __sync_fetch_and_add(&lost_waits, 1);
         return;
     }
-    struct wait_total first = { ns };
-    for (int i = 0; i < WAIT_ANCESTORS && cgroup; i++) {
+    for (int i = 0; !sum->ns && i < WAIT_ANCESTORS && cgroup; i++) {
         cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
-        first.ancestors[i] = BPF_CORE_READ(cgroup, kn, id);
+        sum->ancestors[i] = BPF_CORE_READ(cgroup, kn, id);
     }
-    if (bpf_map_update_elem(&totals, key, &first, BPF_NOEXIST))
-        __sync_fetch_and_add(&lost_waits, 1);
+    sum->ns += ns;
 }
 
 /* Not static, so that the verifier checks it once and not for every slice. */
-__noinline int add_pair(__u64 waiter, __u64 holder, __u64 ns)
+__noinline int add_to(__u32 kind, __u64 id, __u64 other, __u64 ns)
 {
-    struct pair_key key = { waiter, holder };
-    __u64 *sum = bpf_map_lookup_elem(&pairs, &key);
+    struct wait_sum *sum = find_sum(kind, id, other);
 
-    if (!sum) {
-        if (!bpf_map_update_elem(&pairs, &key, &ns, BPF_NOEXIST))
-            return 0;
-        sum = bpf_map_lookup_elem(&pairs, &key);
-    }
-    __sync_fetch_and_add(sum ? sum : &lost_pairs, sum ? ns : 1);
+    if (sum)
+        sum->ns += ns;
+    else
+        __sync_fetch_and_add(kind == WAIT_BEHIND ? &lost_pairs : &lost_waits, 1);
     return 0;
 }
 
@@ -170,8 +228,22 @@ static __always_inline void end_slice(struct cpu_past *past, __u64 cgroup, __u64
     past->slices[past->newest % SLICES] = (struct slice){ now, cgroup };
 }
 
-/* Shares out the time since `from` among those who held the CPU. */
-__noinline int blame(__u32 cpu, __u64 waiter, __u64 from, __u64 weight)
+/* Charges one slice's part of a wait. Returns the short spells that are gathered after it. */
+__noinline int blame_slice(__u64 waiter, __u64 holder, __u64 ns, __u64 unblamed)
+{
+    if (ns < SHORT_NS) {
+        unblamed += ns;
+        if (unblamed < SHORT_NS)
+            return unblamed;
+        ns = SHORT_NS;
+    }
+    if (holder && holder != waiter)
+        add_to(WAIT_BEHIND, waiter, holder, ns);
+    return unblamed % SHORT_NS;
+}
+
+/* Shares out the time since `from` among those who held the CPU. Returns as blame_slice(). */
+__noinline int blame(__u32 cpu, __u64 waiter, __u64 from, __u64 unblamed)
 {
     struct cpu_past *past = bpf_map_lookup_elem(&pasts, &cpu);
 
@@ -181,15 +253,14 @@ __noinline int blame(__u32 cpu, __u64 waiter, __u64 from, __u64 weight)
 
         if (slice->end <= from)
             break;
-        if (slice->cgroup && slice->cgroup != waiter)
-            add_pair(waiter, slice->cgroup,
-                     (slice->end - (begin > from ? begin : from)) * weight / ONE);
+        unblamed = blame_slice(waiter, slice->cgroup, slice->end - (begin > from ? begin : from),
+                               unblamed);
     }
-    return 0;
+    return unblamed;
 }
 
 static __always_inline void explain_wait(struct task_struct *task, struct waiter *waiter,
-                                         const struct wait_key *key, __u64 since, __u64 now)
+                                         __u64 cgroup, __u32 cpu, __u64 since, __u64 now)
 {
     __s64 throttled = throttled_time(task) - waiter->throttled;
 
@@ -197,16 +268,13 @@ static __always_inline void explain_wait(struct task_struct *task, struct waiter
     if (waiter->throttled != UNKNOWN && throttled > 0) {
         __u64 ns = (__u64)throttled < now - since ? throttled : now - since;
 
-        add_pair(key->id, HOLDER_QUOTA, ns);
+        add_to(WAIT_BEHIND, cgroup, HOLDER_QUOTA, ns);
         since += ns;
     }
-    __u64 ns = now - since;
-    if (ns >= SHORT_NS) {
-        blame(key->cpu, key->id, since, ONE);
-    } else if (ns && (waiter->unblamed += ns) >= SHORT_NS) {
-        waiter->unblamed -= SHORT_NS;
-        blame(key->cpu, key->id, since, SHORT_NS * ONE / ns);
-    }
+    if (waiter->unblamed + now - since < SHORT_NS)
+        waiter->unblamed += now - since;
+    else
+        waiter->unblamed = blame(cpu, cgroup, since, waiter->unblamed);
 }
 
 static __always_inline struct cgroup *cgroup_pointer(struct task_struct *task)
@@ -218,20 +286,18 @@ static __always_inline void end_wait(struct task_struct *task, struct waiter *wa
                                      __u64 now)
 {
     __u64 since = waiter->since > started ? waiter->since : started;
-    struct wait_key key = { cgroup_of(task), cpu, WAIT_OF_CGROUP };
+    __u64 cgroup = cgroup_of(task);
     int tid = task->pid;
 
     if (now <= since)
         return;
-    add_total(&key, cgroup_pointer(task), now - since);
+    add_to_cgroup(cgroup, cgroup_pointer(task), cpu, now - since);
     if (note_holders && noted_cpus[cpu / 64 % 128] >> cpu % 64 & 1)
-        explain_wait(task, waiter, &key, since, now);
+        explain_wait(task, waiter, cgroup, cpu, since, now);
     struct followers *followers = follow_tasks ? bpf_map_lookup_elem(&followed, &tid) : NULL;
-    for (int i = 0; followers && i < MAX_FOLLOWERS; i++) {
-        key = (struct wait_key){ followers->of[i] / 2, cpu, WAIT_OF_FOLLOWER };
-        if (key.id)
-            add_total(&key, NULL, now - since);
-    }
+    for (int i = 0; followers && i < MAX_FOLLOWERS; i++)
+        if (followers->of[i])
+            add_to(WAIT_OF_FOLLOWER, followers->of[i] / 2, cpu, now - since);
 }
 
 /* The kernel reports a wake-up also for a task that is running or queued already. A running one's
@@ -326,5 +392,17 @@ int on_switch(__u64 *arguments)
         end_wait(next, waiter, cpu, now);
         waiter->since = 0;
     }
+    return 0;
+}
+
+/* User space runs this on a CPU, where no hook is then halfway through a table. */
+SEC("raw_tp")
+int swap_tables(void)
+{
+    __u32 cpu = bpf_get_smp_processor_id();
+    struct wait_tables *own = bpf_map_lookup_elem(&tables, &cpu);
+
+    if (own)
+        own->filling ^= 1;
     return 0;
 }

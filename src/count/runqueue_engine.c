@@ -1,10 +1,12 @@
 #include "count/runqueue_engine.h"
 
 #include <bpf/bpf.h>
+#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "count/bpf_loader.h"
+#include "host/topology.h"
 #include "runqueue.skel.h"
 
 /* The maps are allocated in full, as the scheduler's hooks cannot wait for memory. */
@@ -12,12 +14,15 @@ enum {
     ENTRIES_A_CPU = 2048,
     MIN_ENTRIES = 16384,
     MAX_ENTRIES = 262144,
-    BATCH = 1024,
+    MIN_TABLE = 4096, /* sums of one CPU */
+    MAX_TABLE = 16384,
 };
 
 struct runqueue_engine {
     struct runqueue_bpf *bpf;
     int hierarchy;
+    unsigned cpus, table_size;
+    struct wait_tables *tables; /* by CPU */
     struct runqueue_counts counts;
     uint64_t lost_waits, lost_pairs;
 };
@@ -25,17 +30,18 @@ struct runqueue_engine {
 static int load(void *context)
 {
     struct runqueue_engine *engine = context;
-    int cpus = TRY(libbpf_num_possible_cpus());
+    unsigned cpus = engine->cpus;
     unsigned entries = MIN(MAX(cpus * ENTRIES_A_CPU, MIN_ENTRIES), MAX_ENTRIES);
     struct runqueue_bpf *bpf = engine->bpf = runqueue_bpf__open();
 
     if (!bpf)
         return -errno;
     bpf->rodata->hierarchy = engine->hierarchy;
+    bpf->rodata->table_size = engine->table_size;
     TRY(bpf_map__set_max_entries(bpf->maps.pasts, cpus));
     TRY(bpf_map__set_max_entries(bpf->maps.waiters, entries));
-    TRY(bpf_map__set_max_entries(bpf->maps.totals, entries));
-    TRY(bpf_map__set_max_entries(bpf->maps.pairs, entries));
+    TRY(bpf_map__set_max_entries(bpf->maps.tables, cpus));
+    TRY(bpf_map__set_max_entries(bpf->maps.chunks, 2 * cpus * engine->table_size / WAIT_CHUNK));
     TRY(bpf_map__set_max_entries(bpf->maps.followed, MIN_ENTRIES));
     TRY(runqueue_bpf__load(bpf));
 
@@ -52,7 +58,15 @@ int runqueue_engine_open(int hierarchy, struct runqueue_engine **opened)
     if (!engine)
         return fail_memory();
     engine->hierarchy = hierarchy;
+    engine->cpus = TRY(cpus_end());
+    engine->table_size =
+        MAX(2 * MAX_TABLE / MAX(engine->cpus, 2) / WAIT_CHUNK * WAIT_CHUNK, MIN_TABLE);
     TRY(bpf_load_quietly("the BPF programs that time the run queue", load, engine));
+    void *tables = mmap(NULL, engine->cpus * sizeof *engine->tables, PROT_READ | PROT_WRITE,
+                        MAP_SHARED, bpf_map__fd(engine->bpf->maps.tables), 0);
+    if (tables == MAP_FAILED)
+        return fail_errno("cannot map the run queue's tables");
+    engine->tables = tables;
     *opened = TAKE(engine);
     return 0;
 }
@@ -61,11 +75,10 @@ void runqueue_engine_close(struct runqueue_engine *engine)
 {
     if (!engine)
         return;
+    if (engine->tables)
+        munmap(engine->tables, engine->cpus * sizeof *engine->tables);
     runqueue_bpf__destroy(engine->bpf);
-    free(engine->counts.keys.at);
-    free(engine->counts.totals.at);
-    free(engine->counts.pairs.at);
-    free(engine->counts.pair_ns.at);
+    free(engine->counts.sums.at);
     free(engine);
 }
 
@@ -133,31 +146,30 @@ void runqueue_engine_unfollow_all(struct runqueue_engine *engine, uint64_t follo
     }
 }
 
-/* Moves a map's entries into two arrays, which both end up with the same count. */
-#define DRAIN(map, keys, values)                                                \
-    ({                                                                          \
-        __u64 cursor_ = 0;                                                      \
-        int more_ = 1;                                                          \
-        for ((keys).count = 0; more_; (values).count = (keys).count) {          \
-            TRY(ARRAY_RESERVE(keys, (keys).count + BATCH));                     \
-            TRY(ARRAY_RESERVE(values, (keys).count + BATCH));                   \
-            more_ = TRY(take_batch(map, &cursor_, (keys).at + (keys).count,     \
-                                   (values).at + (keys).count, &(keys).count)); \
-        }                                                                       \
-    })
-
-/* Returns whether there is more. A hash map's cursor is the number of a bucket, from 0. */
-static int take_batch(const struct bpf_map *map, __u64 *cursor, void *keys, void *values,
-                      size_t *total)
+/* A CPU that has seen no wait is not interrupted. */
+static int drain_cpu(struct runqueue_engine *engine, unsigned cpu)
 {
-    __u32 count = BATCH;
-    int error = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), cursor, cursor, keys, values,
-                                                &count, NULL);
+    volatile struct wait_tables *tables = &engine->tables[cpu];
+    struct runqueue_counts *counts = &engine->counts;
+    unsigned half = tables->filling;
 
-    if (error && errno != ENOENT)
-        return fail_errno("cannot read the run queue's waits");
-    *total += count;
-    return !error;
+    if (!tables->use[half].count)
+        return 0;
+    int error = bpf_run_on_cpu(engine->bpf->progs.swap_tables, cpu, 0);
+    if (error < 0 && error != -ENXIO) /* an offline CPU writes to neither table */
+        return error;
+
+    size_t count = tables->use[half].count;
+    __u32 chunk = (2 * cpu + half) * engine->table_size / WAIT_CHUNK;
+    TRY(ARRAY_RESERVE(counts->sums, counts->sums.count + count + WAIT_CHUNK));
+    for (size_t done = 0; done < count; done += WAIT_CHUNK, chunk++)
+        if (bpf_map_lookup_elem(bpf_map__fd(engine->bpf->maps.chunks), &chunk,
+                                counts->sums.at + counts->sums.count + done))
+            return fail_errno("cannot read the run queue's waits");
+    counts->sums.count += count;
+    tables->use[half].count = 0;
+    tables->use[half].pairs = 0;
+    return 0;
 }
 
 static bool has_grown(uint64_t now, uint64_t *before)
@@ -170,9 +182,9 @@ int runqueue_engine_drain(struct runqueue_engine *engine, const struct runqueue_
     struct runqueue_counts *counts = &engine->counts;
     const struct runqueue_bpf *bpf = engine->bpf;
 
-    DRAIN(bpf->maps.totals, counts->keys, counts->totals);
-    if (bpf->bss->note_holders)
-        DRAIN(bpf->maps.pairs, counts->pairs, counts->pair_ns);
+    counts->sums.count = 0;
+    for (unsigned cpu = 0; cpu < engine->cpus; cpu++)
+        TRY(drain_cpu(engine, cpu));
     counts->lost_waits = has_grown(bpf->bss->lost_waits, &engine->lost_waits);
     counts->lost_pairs = has_grown(bpf->bss->lost_pairs, &engine->lost_pairs);
     counts->lost_tasks = bpf->bss->lost_tasks;

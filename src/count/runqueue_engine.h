@@ -27,12 +27,9 @@ int runqueue_engine_follow(struct runqueue_engine *engine, pid_t tid, uint64_t f
 void runqueue_engine_unfollow(struct runqueue_engine *engine, pid_t tid, uint64_t follower);
 void runqueue_engine_unfollow_all(struct runqueue_engine *engine, uint64_t follower);
 
-/* Keys and values by position. It is the engine's, and lasts until the next drain. */
+/* It is the engine's, and lasts until the next drain. */
 struct runqueue_counts {
-    ARRAY(struct wait_key) keys;
-    ARRAY(struct wait_total) totals;
-    ARRAY(struct pair_key) pairs;
-    ARRAY(__u64) pair_ns;
+    ARRAY(struct wait_sum) sums;
     bool lost_waits, lost_pairs; /* since the last drain */
     bool lost_tasks;             /* ever */
 };

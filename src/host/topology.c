@@ -20,6 +20,17 @@ int cpus_possible(struct cpuset *cpus)
     return cpuset_read(AT_FDCWD, CPU_DIR "/possible", cpus);
 }
 
+int cpus_end(void)
+{
+    struct cpuset possible;
+    int end = 0;
+
+    TRY(cpus_possible(&possible));
+    CPUSET_FOREACH(cpu, &possible)
+        end = cpu + 1;
+    return end;
+}
+
 int cpus_parse_online(const char *text, struct cpuset *cpus)
 {
     struct cpuset online, asked;

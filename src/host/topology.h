@@ -10,6 +10,8 @@ struct cpu_place {
 
 int cpus_online(struct cpuset *cpus);
 int cpus_possible(struct cpuset *cpus);
+/* One more than the highest number that a CPU can have. */
+int cpus_end(void);
 
 /* A user's list: not empty, and all of it online. */
 int cpus_parse_online(const char *text, struct cpuset *cpus);

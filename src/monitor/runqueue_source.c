@@ -156,24 +156,23 @@ static struct cgroup *cgroup_by_id(const struct runqueue *runqueue, uint64_t id)
     return selection ? map_get(&selection->tree.by_id, id) : NULL;
 }
 
-static int take_total(const struct runqueue *runqueue, const struct wait_key *key,
-                      const struct wait_total *total)
+static int take_total(const struct runqueue *runqueue, const struct wait_sum *sum)
 {
-    if (key->kind == WAIT_OF_FOLLOWER)
-        return !runqueue->monitor->options.cpus || cpuset_has(&runqueue->monitor->cpus, key->cpu)
-                   ? charge(runqueue, map_get(&runqueue->followers, key->id), key->cpu, total->ns)
+    if (sum->kind == WAIT_OF_FOLLOWER)
+        return !runqueue->monitor->options.cpus || cpuset_has(&runqueue->monitor->cpus, sum->cpu)
+                   ? charge(runqueue, map_get(&runqueue->followers, sum->id), sum->cpu, sum->ns)
                    : 0;
     for (size_t i = 0; i < runqueue->of_cpus.count; i++)
-        if (cpuset_has(runqueue->of_cpus.at[i]->cpus, key->cpu))
-            TRY(charge(runqueue, runqueue->of_cpus.at[i], key->cpu, total->ns));
-    if (!cpuset_has(&runqueue->monitor->cpus, key->cpu))
+        if (cpuset_has(runqueue->of_cpus.at[i]->cpus, sum->cpu))
+            TRY(charge(runqueue, runqueue->of_cpus.at[i], sum->cpu, sum->ns));
+    if (!cpuset_has(&runqueue->monitor->cpus, sum->cpu))
         return 0;
 
-    const struct cgroup *cgroup = cgroup_by_id(runqueue, key->id);
+    const struct cgroup *cgroup = cgroup_by_id(runqueue, sum->id);
     for (size_t i = 0; !cgroup && i < WAIT_ANCESTORS; i++)
-        cgroup = cgroup_by_id(runqueue, total->ancestors[i]);
+        cgroup = cgroup_by_id(runqueue, sum->ancestors[i]);
     for (; cgroup; cgroup = cgroup->parent)
-        TRY(charge(runqueue, cgroup->owner, key->cpu, total->ns));
+        TRY(charge(runqueue, cgroup->owner, sum->cpu, sum->ns));
     return 0;
 }
 
@@ -187,6 +186,14 @@ static uint64_t target_of(const struct runqueue *runqueue, uint64_t id)
     return cgroup ? ((const struct target *)cgroup->owner)->id : 0;
 }
 
+static int take_pair(struct runqueue *runqueue, const struct wait_sum *sum)
+{
+    const struct wait wait = { target_of(runqueue, sum->id), target_of(runqueue, sum->holder),
+                               (double)sum->ns / NS_PER_MS, sum->holder == HOLDER_QUOTA };
+
+    return wait.waiter ? ARRAY_PUSH(runqueue->gathering.list, wait) : 0;
+}
+
 static int runqueue_collect(void *self)
 {
     struct runqueue *runqueue = self;
@@ -195,16 +202,10 @@ static int runqueue_collect(void *self)
     if (!runqueue->engine)
         return 0;
     TRY(runqueue_engine_drain(runqueue->engine, &counts));
-    for (size_t i = 0; i < counts->keys.count; i++)
-        TRY(take_total(runqueue, &counts->keys.at[i], &counts->totals.at[i]));
-    for (size_t i = 0; i < counts->pairs.count; i++) {
-        const struct pair_key *pair = &counts->pairs.at[i];
-        const struct wait wait = { target_of(runqueue, pair->waiter),
-                                   target_of(runqueue, pair->holder),
-                                   (double)counts->pair_ns.at[i] / NS_PER_MS,
-                                   pair->holder == HOLDER_QUOTA };
-        if (wait.waiter)
-            TRY(ARRAY_PUSH(runqueue->gathering.list, wait));
+    for (size_t i = 0; i < counts->sums.count; i++) {
+        const struct wait_sum *sum = &counts->sums.at[i];
+
+        TRY(sum->kind == WAIT_BEHIND ? take_pair(runqueue, sum) : take_total(runqueue, sum));
     }
     runqueue->lost_waits |= counts->lost_waits;
     runqueue->lost_tasks = counts->lost_tasks;

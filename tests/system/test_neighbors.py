@@ -37,6 +37,30 @@ def test_only_the_spinner_on_the_victims_cpu_is_named(arena):
     assert float(found[0]["impact"]) == pytest.approx(waits / (1 + waits), abs=0.15)
 
 
+FLICKER = """
+import os, sys, time
+os.sched_setaffinity(0, [int(sys.argv[1])])
+while True:
+    end = time.monotonic() + 2e-4
+    while time.monotonic() < end:
+        pass
+    time.sleep(3e-4)
+"""
+
+
+def test_spells_too_short_to_count_one_by_one_add_up(arena, spawn):
+    victim, culprit = arena.member("victim"), arena.member("culprit")
+    culprit.file("weight").write_text("102400" if cpu_is_v1() else "10000")
+    flicker = spawn("/usr/bin/python3", "-c", FLICKER, CPUS[-1])
+    for place in filter(None, (culprit.watched, culprit.cpu)):
+        place.add(flicker.pid)
+    spinner = arena.spin(victim)
+    found = findings(arena, "-G", victim.path)
+    assert pairs(found) == [(victim.path, culprit.path, "cpu")]
+    waits = wait_per_run(spinner.pid)
+    assert float(found[0]["impact"]) == pytest.approx(waits / (1 + waits), abs=0.1)
+
+
 def test_waiting_behind_ones_own_tasks_blames_nobody(arena):
     crowd, light = arena.member("crowd"), arena.member("light")
     arena.spin(crowd, steps=["threads=3"])

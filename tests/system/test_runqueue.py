@@ -102,6 +102,40 @@ def test_a_cgroup_that_comes_and_goes_counts_in_its_parent(cgroup, spawn, engine
     assert value(finish(), EVENT) >= 0.9 * sum(waited)
 
 
+def test_hundreds_of_cgroups_keep_their_own_waits(cgroup, spawn):
+    children = [cgroup.child(f"c{i}") for i in range(300)]
+    workers = [worker(spawn, child.join, PINNED, steps=["spin=1", "sleep=1"] * 3)
+               for child in children]
+    finish = spawn.stat("-e", EVENT, "--for-each-cgroup", f"{cgroup}/c.*")
+    waited = race(workers)
+    readings = finish()
+    measured = [value(readings, EVENT, cgroup=child.path) for child in children]
+    assert sum(measured) == pytest.approx(sum(waited), rel=0.1)
+    # Some kernels leave a switch untraced now and then.
+    assert sum(ours != pytest.approx(theirs, rel=0.1, abs=0.2)
+               for ours, theirs in zip(measured, waited)) <= 6
+
+
+WANDER = """
+import os, sys, time
+os.sched_setaffinity(0, [int(sys.argv[2])])
+for i in range(17000):
+    os.mkdir(f"{sys.argv[1]}/{i}")
+    with open(f"{sys.argv[1]}/{i}/cgroup.procs", "w") as procs:
+        procs.write("0")
+    time.sleep(1e-5)
+    if i:
+        os.rmdir(f"{sys.argv[1]}/{i - 1}")
+"""
+
+
+def test_more_cgroups_than_the_tables_hold_are_unavailable_rather_than_too_few(cgroup):
+    done = run(CGPERF, "stat", "--format", "csv", "--log-fd", "1", "-e", EVENT, "-C", CPUS[-1],
+               "--", "/usr/bin/python3", "-c", WANDER, cgroup.dir, CPUS[-1])
+    assert [(row["value"], row["status"]) for row in rows(done.stdout)] == [("", "unavailable")]
+    assert "use a shorter interval" in done.stderr
+
+
 def test_stat_loads_no_run_queue_program_unless_asked(spawn):
     def programs(*events):
         finish = spawn.stat("-a", *events)

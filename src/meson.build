@@ -34,6 +34,7 @@ core = static_library('core', library_sources, skeletons, include_directories: h
 tool = static_library('tool',
                       run_command(glob, 'sample/*.c', 'logs/*.c', 'analysis/*.c',
                                   check: true).stdout().split(),
-                      include_directories: headers, dependencies: library_deps + tool_deps)
+                      include_directories: headers, dependencies: library_deps + tool_deps,
+                      gnu_symbol_visibility: 'hidden')
 internal = declare_dependency(link_with: [tool, core], include_directories: headers,
                               dependencies: library_deps + tool_deps)

@@ -65,6 +65,10 @@ struct series {
     struct sample samples[HISTORY]; /* by the frame's number */
     bool rates_assumed;             /* the recording has only ratios */
 
+    /* As a suspect: whether each signal has moved enough, in all of `samples`, to explain a loss.
+     */
+    bool moved[SIGNALS];
+
     /* As a victim. */
     struct sample baseline;
     float noise; /* of its CPI, relative */
@@ -139,6 +143,8 @@ int cache_contention_find(struct neighbors *neighbors);
 bool suspect_explains(const struct neighbors *neighbors, const struct series *victim,
                       const struct series *suspect, size_t window, struct verdict *verdict,
                       struct sample *calm);
+/* Once a frame, before suspect_explains(). */
+void suspect_prepare(struct series *suspect);
 /* Whether it could be a culprit at all just now. */
 bool sample_is_loud(const struct sample *sample);
 /* Whether it ran enough for its ratios to mean something. */

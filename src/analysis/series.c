@@ -265,5 +265,7 @@ int series_update(struct neighbors *neighbors, const struct cgperf_frame *frame)
         }
     }
     keep_loudest(neighbors);
+    for (size_t i = 0; i < neighbors->loud.count; i++)
+        suspect_prepare(neighbors->loud.at[i]);
     return 0;
 }

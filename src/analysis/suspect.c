@@ -116,6 +116,24 @@ static double named_pressure(const struct neighbors *neighbors, const struct ser
     return sum;
 }
 
+static bool is_a_step(double low, double high, enum signal signal)
+{
+    return high - low >= least_rise[signal] && high >= 1.5 * low;
+}
+
+void suspect_prepare(struct series *suspect)
+{
+    for (enum signal signal = 0; signal < SIGNALS; signal++) {
+        float low = INFINITY, high = 0;
+
+        for (size_t i = 0; i < HISTORY; i++) {
+            low = MIN(suspect->samples[i].signals[signal], low);
+            high = MAX(suspect->samples[i].signals[signal], high);
+        }
+        suspect->moved[signal] = is_a_step(low, high, signal);
+    }
+}
+
 static bool contrast_by(const struct neighbors *neighbors, const struct series *victim,
                         const struct series *suspect, enum signal signal, size_t window,
                         struct contrast *contrast)
@@ -129,10 +147,10 @@ static bool contrast_by(const struct neighbors *neighbors, const struct series *
         if (!sample_is_active(sample_at(neighbors, victim, age)) || isnan(own[age]))
             continue;
         known |= 1U << age;
-        low = fmin(low, own[age]);
-        high = fmax(high, own[age]);
+        low = MIN(own[age], low);
+        high = MAX(own[age], high);
     }
-    if (!(high - low >= least_rise[signal] && high >= 1.5 * low))
+    if (!is_a_step(low, high, signal))
         return false;
     for (size_t age = 0; age < window; age++) {
         sides[own[age] > (low + high) / 2] |= known & 1U << age;
@@ -289,7 +307,8 @@ bool suspect_explains(const struct neighbors *neighbors, const struct series *vi
         struct contrast contrast;
         struct verdict kind;
 
-        if (!contrast_by(neighbors, victim, suspect, signal, window, &contrast) ||
+        if (!suspect->moved[signal] ||
+            !contrast_by(neighbors, victim, suspect, signal, window, &contrast) ||
             contrast.correlation < best || !looks_guilty(&contrast, signal))
             continue;
         double lines =

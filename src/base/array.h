@@ -18,10 +18,11 @@ int array_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size
 /* Both give 0 or -ENOMEM. */
 #define ARRAY_RESERVE(array, wanted) \
     array_reserve(&(array).at, &(array).capacity, (wanted), sizeof *(array).at)
-#define ARRAY_PUSH(array, ...)                                 \
-    ({                                                         \
-        int pushed_ = ARRAY_RESERVE(array, (array).count + 1); \
-        if (pushed_ == 0)                                      \
-            (array).at[(array).count++] = (__VA_ARGS__);       \
-        pushed_;                                               \
+#define ARRAY_PUSH(array, ...)                                                              \
+    ({                                                                                      \
+        int pushed_ =                                                                       \
+            (array).count < (array).capacity ? 0 : ARRAY_RESERVE(array, (array).count + 1); \
+        if (pushed_ == 0)                                                                   \
+            (array).at[(array).count++] = (__VA_ARGS__);                                    \
+        pushed_;                                                                            \
     })

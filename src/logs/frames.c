@@ -229,7 +229,6 @@ static struct cell cell_of(struct log_frames *frames, const struct log_reading *
     double coverage = isnan(reading->coverage) ? reading->status == CGPERF_OK : reading->coverage;
 
     if (!event->scale || strcmp(event->unit, reading->unit)) {
-
         snprintf(event->unit, sizeof event->unit, "%s", reading->unit);
         event->scale = unit_scale(frames->frame.columns.at[event->column].quantity, reading->unit);
     }
@@ -250,8 +249,17 @@ static struct cell cell_of(struct log_frames *frames, const struct log_reading *
 
 static int add_entry(struct log_frames *frames, const struct log_reading *reading)
 {
-    TRY(find_target(frames, reading));
-    TRY(find_event(frames, reading));
+    struct log_memo *memo = reading->memo;
+
+    if (memo && memo->event) {
+        frames->target = memo->target;
+        frames->event = memo->event;
+    } else {
+        TRY(find_target(frames, reading));
+        TRY(find_event(frames, reading));
+        if (memo)
+            *memo = (struct log_memo){ frames->target, frames->event };
+    }
     if (frames->entries.count > 4 * (size_t)LOG_CELL_LIMIT)
         return fail(E2BIG, "%s has more than %d readings in one interval; split it",
                     log_facts(frames->log)->name, 4 * LOG_CELL_LIMIT);

@@ -115,7 +115,7 @@ static int take_recording(struct log *log, json_object *object)
     for (size_t i = 0; i < R_FIELDS; i++)
         fields[i] = member(object, recording_keys[i]);
     log->perf.certain = true;
-    return recording_commit(log, fields, '.', "cgperf JSON");
+    return recording_commit(log, (struct span){ 0 }, fields, '.', "cgperf JSON");
 }
 
 int json_read(struct log *log, struct span text)

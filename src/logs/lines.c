@@ -29,7 +29,7 @@ void lines_close(struct lines *lines)
 static bool fill(struct lines *lines)
 {
     char *at = lines->buffer + lines->end;
-    size_t room = MIN(CHUNK, CAPACITY - lines->end);
+    size_t room = MIN(CHUNK, CAPACITY - LINES_SLACK - lines->end);
 
     if (lines->ended || !room)
         return false;

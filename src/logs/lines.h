@@ -5,6 +5,9 @@
 
 #include "logs/span.h"
 
+/* So many bytes after any line may be read. */
+enum { LINES_SLACK = 64 };
+
 struct lines {
     int fd;
     const char *name;

@@ -46,6 +46,7 @@ void log_close(struct log *log)
     notes_clear(&log->notes);
     map_clear(&log->perf.events);
     map_clear(&log->perf.cgroups);
+    patterns_forget(&log->patterns);
     json_clear(log);
     pqos_xml_clear(log);
     free(log->queue.at);
@@ -106,12 +107,6 @@ struct log_reading *log_draft(struct log *log)
     return &log->queue.at[log->queue.count];
 }
 
-void log_set_value(struct log_reading *reading, const struct numeral *numeral)
-{
-    reading->value = numeral->value;
-    memcpy(reading->digits, numeral->digits, sizeof reading->digits);
-}
-
 int log_fail_ambiguous(struct log *log, struct span number)
 {
     return fail(EDOM,
@@ -140,6 +135,7 @@ void log_begin_run(struct log *log)
     log->run_readings = log->intervals = 0;
     log->time = 0;
     log->totalled = log->after_torn = false;
+    patterns_forget(&log->patterns);
 }
 
 static double time_of_line(struct span line)
@@ -355,7 +351,7 @@ int log_next(struct log *log, const struct log_reading **reading)
             notes_add(&log->notes, "%s: lines above the limit of %d bytes are skipped", log->name,
                       LOG_LINE_LIMIT);
             log->facts.skipped++;
-        } else if (!span_empty(line)) {
+        } else if (!span_empty(line) && !patterns_read(log, line)) {
             int verdict = TRY(offer(log, line));
             log->facts.skipped += verdict == LINE_FOREIGN;
             log->after_other |= verdict != LINE_TAKEN;

@@ -18,6 +18,14 @@ struct log_options {
     const char *separator; /* of CSV */
 };
 
+/* The caller's, for what it has worked out from a reading's names. It starts zeroed, and comes
+ * again only with the same names and status. */
+struct log_memo {
+    void *target, *event;
+    uint8_t lengths[16];
+    bool plain;
+};
+
 /* Texts are "" where they do not apply, and last until the next reading. */
 struct log_reading {
     const char *scope, *cgroup, *container, *event, *unit;
@@ -34,8 +42,9 @@ struct log_reading {
     uint32_t repeats; /* how many runs it is the mean of; 0 where the log does not say */
     uint32_t run;     /* which of the runs in the file, from 0 */
     uint64_t line;
-    bool idle;    /* not counted because the target never ran */
-    bool summary; /* a total that repeats the intervals before it */
+    struct log_memo *memo; /* or NULL */
+    bool idle;             /* not counted because the target never ran */
+    bool summary;          /* a total that repeats the intervals before it */
 };
 
 struct log_facts {

@@ -4,10 +4,10 @@
 
 #include "base/array.h"
 
-enum { MAX_DIGITS = 30, EXACT_DIGITS = 15 };
+enum { MAX_DIGITS = 30 };
 
-static const double powers[EXACT_DIGITS + 1] = { 1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                                 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15 };
+const uint64_t powers_of_ten[EXACT_DIGITS + 1] = { 1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                   1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15 };
 
 /* The length of the separator at `at` if a digit follows it, else 0. */
 static size_t separator_length(const char *at, const char *end)
@@ -69,13 +69,13 @@ static const char *find_fraction(struct span text, char decimal, struct numeral 
     return group == 3 ? at : NULL;
 }
 
-/* Takes at most 18, which cannot overflow. Returns their end. */
+/* Takes at most WHOLE_DIGITS. Returns their end. */
 static inline const char *take_digits(const char *at, const char *end, uint64_t *number)
 {
     uint64_t sum = 0;
 
-    if (end - at > 18)
-        end = at + 18;
+    if (end - at > WHOLE_DIGITS)
+        end = at + WHOLE_DIGITS;
     if (eight_digits(at, end)) {
         /* Neighbouring digits make pairs, pairs make fours, and those the whole. */
         sum = eight_bytes(at) - EACH_BYTE('0');
@@ -128,7 +128,7 @@ bool numeral_parse(struct span text, char decimal, struct numeral *numeral)
     *out = '\0';
     /* Both are exact, so their quotient is rounded as strtod() would, in a fifth of its time. */
     if (count <= EXACT_DIGITS && *numeral->digits != '-')
-        numeral->value = decimals ? whole / powers[decimals] : whole;
+        numeral->value = decimals ? whole / (double)powers_of_ten[decimals] : whole;
     else
         numeral->value = parse_double(numeral->digits, NULL);
     return true;
@@ -147,7 +147,7 @@ double numeral_plain(struct span text)
         return NAN;
     size_t decimals = MIN(text.end - mark - 1, EXACT_DIGITS);
     take_digits(mark + 1, mark + 1 + decimals, &fraction);
-    return (int64_t)whole + (int64_t)fraction / powers[decimals];
+    return (int64_t)whole + (int64_t)fraction / (double)powers_of_ten[decimals];
 }
 
 const char *timestamp_end(struct span text)

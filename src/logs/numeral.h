@@ -26,3 +26,10 @@ double numeral_plain(struct span text);
 
 /* perf's time stamp has a point in every locale, and nine decimals. Its end, or NULL. */
 const char *timestamp_end(struct span text);
+
+enum {
+    EXACT_DIGITS = 15, /* a double holds any number of so many */
+    WHOLE_DIGITS = 18, /* and an int64_t any of so many */
+};
+
+extern const uint64_t powers_of_ten[EXACT_DIGITS + 1];

@@ -187,8 +187,10 @@ static int take_csv(struct log *log, struct perf_line *line, const char *separat
         return LINE_TORN;
     perf->certain |= line->annotated || !span_empty(line->time);
     perf->in_block = perf->ended = false;
-    if (separator != perf->separator)
+    if (separator != perf->separator && strcmp(separator, perf->separator) != 0) {
         snprintf(perf->separator, sizeof perf->separator, "%s", separator);
+        patterns_forget(&log->patterns);
+    }
     line->mark = ANY_MARK;
     return take(log, line, "perf stat CSV");
 }

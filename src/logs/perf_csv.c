@@ -135,12 +135,15 @@ static size_t take_tail(const struct fields *fields, size_t first, bool strict,
         if (!(count = whole ? 1 : share_fields(fields, i + 1, strict)))
             continue;
         size_t metric = i + 1 + count;
-        line->running = numeral_plain(field(fields, i));
-        line->coverage = whole ? 1 : numeral_plain(joined(fields, i + 1, metric)) / 100;
+        line->run_time = field(fields, i);
+        line->share = joined(fields, i + 1, metric);
+        line->metric = field(fields, metric);
+        line->running = numeral_plain(line->run_time);
+        line->coverage = whole ? 1 : numeral_plain(line->share) / 100;
         line->annotated = true;
         struct span meaning = joined(fields, metric + 1, fields->count);
         if (span_starts(meaning, "of all"))
-            line->claimed = numeral_plain(field(fields, metric)) / 100;
+            line->claimed = numeral_plain(line->metric) / 100;
         return i;
     }
     return 0;
@@ -244,6 +247,7 @@ enum perf_shape perf_csv_parse(struct span text, const char *separator, struct p
     enum cgperf_status status;
 
     perf_line_reset(line);
+    line->whole = text;
     text.at = skip_blanks(text.at, text.end);
     if (span_length(text) > 1 && *text.at == '"' && text.end[-1] == '"')
         text = (struct span){ text.at + 1, text.end - 1 };

@@ -19,6 +19,7 @@ enum perf_shape {
 /* Spans are empty, and numbers NaN, where the line has none. */
 struct perf_line {
     struct span time, scope, value, unit, event, cgroup;
+    struct span whole, run_time, share, metric; /* of CSV with run times */
     enum cgperf_status status;
     uint32_t cpus;
     double running, coverage, spread, claimed;

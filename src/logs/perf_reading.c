@@ -11,6 +11,28 @@ static const char *clock_unit(struct log *log, const struct log_reading *reading
     return or_empty(log->perf.clock_unit);
 }
 
+static int learn(struct log *log, const struct perf_line *line, const char *format)
+{
+    const char *separator = log->perf.separator;
+    /* Whether a target was idle depends on its run time, and so may a clock's unit. */
+    bool counted = line->status == CGPERF_OK,
+         guessed = span_empty(line->unit) && is_clock_event(line->event);
+    struct blank blanks[MAX_BLANKS] = { { line->time, BLANK_TIME, 9 } };
+
+    if (counted) {
+        blanks[1] = (struct blank){ line->value, BLANK_VALUE, ANY_DECIMALS };
+        blanks[2] = (struct blank){ line->run_time, BLANK_RUNNING, 0 };
+        blanks[3] = (struct blank){ line->share, BLANK_PERCENT, 2 };
+        blanks[4] =
+            (struct blank){ line->metric, isnan(line->claimed) ? BLANK_IGNORED : BLANK_CLAIMED,
+                            ANY_DECIMALS };
+    }
+    /* Other separators may be a part of a number or a name. */
+    bool plain = !separator[1] && is_one_of(*separator, ",;|\t");
+    return patterns_learn(log, guessed ? (struct span){ 0 } : line->whole, plain ? blanks : NULL,
+                          format);
+}
+
 int perf_commit(struct log *log, const struct perf_line *line, const char *format)
 {
     struct log_reading *reading = log_draft(log);
@@ -47,6 +69,8 @@ int perf_commit(struct log *log, const struct perf_line *line, const char *forma
     reading->claimed = line->claimed;
     reading->cpus = line->cpus;
     reading->summary = line->summary;
+    if (line->run_time.at)
+        TRY(learn(log, line, format));
     log_commit(log, format);
     return LINE_TAKEN;
 }

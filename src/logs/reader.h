@@ -9,6 +9,7 @@
 #include "logs/lines.h"
 #include "logs/log.h"
 #include "logs/numeral.h"
+#include "logs/patterns.h"
 #include "logs/perf_line.h"
 
 /* A reader's answer, unless it is a negative errno. */
@@ -86,6 +87,7 @@ struct log {
     double stamp_value;
     bool totalled; /* this run has had a reading without a time */
 
+    struct patterns patterns;
     struct perf_state perf;
     struct table_state recording;
     struct pqos_state pqos;
@@ -117,8 +119,14 @@ int log_drop_remainder(struct log *log);
 /* numeral_plain() for a time, which mostly is that of the last line. */
 double log_time(struct log *log, struct span text);
 void log_begin_run(struct log *log);
-void log_set_value(struct log_reading *reading, const struct numeral *numeral);
+
 int log_fail_ambiguous(struct log *log, struct span number);
+
+static inline void log_set_value(struct log_reading *reading, const struct numeral *numeral)
+{
+    reading->value = numeral->value;
+    memcpy(reading->digits, numeral->digits, sizeof reading->digits);
+}
 
 #define PERF_HEADING "Performance counter stats for"
 
@@ -147,11 +155,13 @@ enum {
     R_FIELDS
 };
 extern const char *const recording_keys[R_FIELDS];
-/* A field that the file lacks has no `at`. `decimal` is the mark of its numbers, or 0. */
-int recording_commit(struct log *log, const struct span *fields, char decimal, const char *format);
+/* A field that the file lacks has no `at`. `decimal` is the mark of its numbers, or 0. `line`
+ * is the CSV that has the fields, and has no `at` for JSON. */
+int recording_commit(struct log *log, struct span line, const struct span *fields, char decimal,
+                     const char *format);
 
-/* RFC 4180, for at most MAX_COLUMNS. Returns the number of cells, or 0 if a quote is left open.
- * Quoted cells are written to `scratch`, which has the size of the line. */
+/* RFC 4180, for at most MAX_COLUMNS. Returns the number of cells, or 0 if a quote is left open or
+ * closes within a cell. Quoted cells are written to `scratch`, which has the size of the line. */
 size_t cells_split(struct span line, char separator, char *scratch, struct span *cells);
 
 /* What a column or element of pqos holds: one of these, or an index in its table of values. */

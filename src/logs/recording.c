@@ -23,7 +23,10 @@ size_t cells_split(struct span line, char separator, char *scratch, struct span 
                 *scratch++ = *at;
             }
             cell.end = scratch;
-            at = span_find_char((struct span){ at, line.end }, separator) ?: line.end;
+            while (at < line.end && *at != separator && is_blank(*at))
+                at++;
+            if (at < line.end && *at != separator)
+                return 0;
         } else {
             if (at < line.end && *at != separator)
                 at = span_find_char((struct span){ at, line.end }, separator) ?: line.end;
@@ -77,7 +80,23 @@ static double optional_number(struct log *log, struct span text)
     return plain;
 }
 
-int recording_commit(struct log *log, const struct span *fields, char decimal, const char *format)
+static int learn(struct log *log, struct span line, const struct span *fields, bool ok,
+                 const char *format)
+{
+    struct blank blanks[MAX_BLANKS] = {
+        { fields[R_TIME], BLANK_TIME, ANY_DECIMALS },
+        { fields[R_COVERAGE], BLANK_COVERAGE, ANY_DECIMALS },
+        { fields[R_SECONDS], BLANK_SECONDS, ANY_DECIMALS },
+        { ok ? fields[R_VALUE] : (struct span){ 0 }, BLANK_VALUE, ANY_DECIMALS },
+    };
+    bool points = log->decimal == '.' && log->options.decimal != ',' &&
+                  span_empty(fields[R_RUNS]) && span_empty(fields[R_SPREAD]);
+
+    return patterns_learn(log, line, points ? blanks : NULL, format);
+}
+
+int recording_commit(struct log *log, struct span line, const struct span *fields, char decimal,
+                     const char *format)
 {
     struct log_reading *reading = log_draft(log);
     struct span digits = span_trim(fields[R_VALUE]);
@@ -116,6 +135,8 @@ int recording_commit(struct log *log, const struct span *fields, char decimal, c
     reading->container = log_keep(log, fields[R_CONTAINER]);
     reading->event = log_keep(log, fields[R_EVENT]);
     reading->unit = log_keep(log, fields[R_UNIT]);
+    if (line.at)
+        TRY(learn(log, line, fields, reading->status == CGPERF_OK, format));
     log_commit(log, format);
     return LINE_TAKEN;
 }
@@ -192,14 +213,17 @@ int recording_read(struct log *log, struct span line)
 {
     const struct table_state *table = &log->recording;
     struct span cells[MAX_COLUMNS], fields[R_FIELDS] = { 0 };
-    size_t count = 0;
+    struct span whole = line;
 
     if (!table->count)
         return take_heading(log, line);
     while (line.at < line.end && is_blank(*line.at) && *line.at != table->separator)
         line.at++;
-    count = cells_split(line, table->separator, log->scratch, cells)
-                ?: split_with_next_lines(log, line, cells);
+    size_t count = cells_split(line, table->separator, log->scratch, cells);
+    if (!count) {
+        count = split_with_next_lines(log, line, cells);
+        whole.end = whole.at;
+    }
     size_t filled = 0;
     for (size_t i = 0; i < count; i++) {
         filled += !span_empty(cells[i]);
@@ -215,12 +239,14 @@ int recording_read(struct log *log, struct span line)
                !timestamp_end(last);
     if (count >= table->needed && !cut && (count <= table->count || span_empty(last))) {
         int verdict = TRY(recording_commit(
-            log, fields, table->separator == ',' && !log->decimal ? '.' : 0, "cgperf CSV"));
+            log, whole, fields, table->separator == ',' && !log->decimal ? '.' : 0, "cgperf CSV"));
         if (verdict == LINE_TAKEN)
             return verdict;
     }
     if (take_heading(log, line))
         return LINE_TAKEN;
-    bool ours = count > 4 || !log->lines.whole || (count > 1 && timestamp_end(cells[0]));
+    bool ours = count > 4 || !log->lines.whole || (count > 1 && timestamp_end(cells[0])) ||
+                (!count && span_find_char(line, table->separator) &&
+                 (is_digit(*line.at) || *line.at == table->separator));
     return ours && log->read == recording_read ? LINE_TORN : LINE_FOREIGN;
 }

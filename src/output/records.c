@@ -37,42 +37,50 @@ void records_begin(struct records *records, FILE *file, enum cgperf_format forma
         fprintf(file, "%s%c", fields[i].key, i + 1 < count ? ',' : '\n');
 }
 
-/* Copies a value that needs no quoting or escaping, and fits. Returns its end, or NULL. */
-static char *copy_plain(char *at, const char *end, const char *value)
+bool records_are_plain(const struct records *records, const char *const *values, uint8_t *lengths)
 {
-    if (*value == '=' || *value == '+' || *value == '-' || *value == '@' || *value == '\'')
-        return NULL;
-    for (; (*value > ',' && *value < 0x7f) || *value == ' '; value++) {
-        if (at == end)
-            return NULL;
-        *at++ = *value;
+    if (records->format != CGPERF_FORMAT_CSV || records->count > PLAIN_FIELDS)
+        return false;
+    for (size_t i = 0; i < records->count; i++) {
+        const char *value = or_empty(values[i]), *end = value;
+
+        while ((*end > ',' && *end < 0x7f) || *end == ' ')
+            end++;
+        if (*end || end - value > UINT8_MAX || *value == '=' || *value == '-' || *value == '@')
+            return false;
+        lengths[i] = end - value;
     }
-    return *value || at == end ? NULL : at;
+    return true;
 }
 
-/* Most lines are plain, and go out in one call: a call a field was a quarter of a conversion. */
+/* A line goes out in one call: a call a field was a quarter of a conversion. */
+void records_add_plain(const struct records *records, const char *const *values,
+                       const uint8_t *lengths)
+{
+    char line[PLAIN_FIELDS * (UINT8_MAX + 1)], *at = line;
+
+    for (size_t i = 0, count = records->count; i < count; i++) {
+        if (lengths[i])
+            at = mempcpy(at, values[i], lengths[i]);
+        *at++ = i + 1 < count ? ',' : '\n';
+    }
+    fwrite_unlocked(line, 1, at - line, records->file);
+}
+
 static void add_csv(const struct records *records, const char *const *values)
 {
-    char line[1024], *at = line, buffer[TEXT_SIZE];
+    char buffer[TEXT_SIZE];
 
     for (size_t i = 0; i < records->count; i++) {
         const char *value = or_empty(values[i]);
-        char *end = copy_plain(at, line + sizeof line, value);
 
-        if (!end) {
-            fwrite_unlocked(line, 1, at - line, records->file);
-            end = line;
-            if (records->fields[i].number)
-                fputs_unlocked(value, records->file);
-            else
-                csv_put_text(records->file, records->terminal
-                                                ? text_printable(value, buffer, sizeof buffer)
-                                                : value);
-        }
-        at = end;
-        *at++ = i + 1 < records->count ? ',' : '\n';
+        if (records->fields[i].number)
+            fputs_unlocked(value, records->file);
+        else
+            csv_put_text(records->file,
+                         records->terminal ? text_printable(value, buffer, sizeof buffer) : value);
+        putc_unlocked(i + 1 < records->count ? ',' : '\n', records->file);
     }
-    fwrite_unlocked(line, 1, at - line, records->file);
 }
 
 static int add_json(const struct records *records, const char *const *values)
@@ -141,6 +149,12 @@ static int add_table(struct records *records, const char *const *values)
 
 int records_add(struct records *records, const char *const *values)
 {
+    uint8_t lengths[PLAIN_FIELDS];
+
+    if (records_are_plain(records, values, lengths)) {
+        records_add_plain(records, values, lengths);
+        return 0;
+    }
     if (records->format == CGPERF_FORMAT_CSV) {
         add_csv(records, values);
         return 0;

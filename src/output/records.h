@@ -3,6 +3,7 @@
 
 #include <cgperf/base.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 struct field {
@@ -32,6 +33,13 @@ void records_resume(struct records *records, FILE *file, enum cgperf_format form
 
 /* A value for each field. Numbers come as text; NULL is empty, or null for a number in JSON. */
 int records_add(struct records *records, const char *const *values);
+
+/* The two halves of records_add() for CSV that needs no quoting or escaping, for a caller that can
+ * spare the first. It fills in a length for each field. */
+enum { PLAIN_FIELDS = 16 };
+bool records_are_plain(const struct records *records, const char *const *values, uint8_t *lengths);
+void records_add_plain(const struct records *records, const char *const *values,
+                       const uint8_t *lengths);
 
 /* Writes a table's rows so far under their titles. More may follow, as a new table. Write errors
  * show in the file's error flag. */

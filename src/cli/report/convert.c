@@ -4,53 +4,80 @@
 #include "output/readings.h"
 
 /* A number that seldom changes from one reading to the next. */
-struct memo {
+struct numeral_text {
     double value;
     char text[NUMBER_SIZE];
+    uint8_t length;
 };
 
-static const char *time_text(struct memo *memo, double value)
+/* The row of the last reading. */
+struct conversion {
+    struct numeral_text numbers[READING_FIELDS_REPEATED];
+    const char *values[READING_FIELDS_REPEATED];
+};
+
+/* NaN is empty. Returns the text's length. */
+static inline uint8_t set_number(struct conversion *row, size_t field, double value)
 {
+    struct numeral_text *number = &row->numbers[field];
+
+    row->values[field] = isnan(value) ? NULL : number->text;
     if (isnan(value))
-        return NULL;
-    if (value != memo->value || !*memo->text)
-        number_put(memo->text, memo->value = value, 9);
-    return memo->text;
+        return 0;
+    if (value != number->value || !number->length) {
+        if (field == READING_TIME || field == READING_SECONDS)
+            number_put(number->text, value, 9);
+        else
+            number_exact(value, number->text);
+        number->value = value;
+        number->length = strlen(number->text);
+    }
+    return number->length;
 }
 
-static const char *exact_text(struct memo *memo, double value)
+static int add_reading(struct records *records, struct conversion *row,
+                       const struct log_reading *reading)
 {
-    if (isnan(value))
-        return NULL;
-    return value != memo->value || !*memo->text ? number_exact(memo->value = value, memo->text)
-                                                : memo->text;
+    struct log_memo none = { 0 }, *memo = reading->memo ?: &none;
+    const char **values = row->values;
+    uint8_t *lengths = memo->lengths;
+
+    _Static_assert(sizeof memo->lengths >= READING_FIELDS_REPEATED, "a length for each field");
+    values[READING_SCOPE] = reading->scope;
+    values[READING_CGROUP] = reading->cgroup;
+    values[READING_CONTAINER] = reading->container;
+    values[READING_EVENT] = reading->event;
+    values[READING_VALUE] = reading->status == CGPERF_OK ? reading->digits : "";
+    values[READING_UNIT] = reading->unit;
+    values[READING_STATUS] = cgperf_status_name(reading->status);
+    lengths[READING_VALUE] = strlen(values[READING_VALUE]);
+    lengths[READING_TIME] = set_number(row, READING_TIME, reading->time);
+    lengths[READING_COVERAGE] = set_number(row, READING_COVERAGE, reading->coverage);
+    lengths[READING_SECONDS] =
+        set_number(row, READING_SECONDS, reading->seconds > 0 ? reading->seconds : NAN);
+    if (records->count == READING_FIELDS_REPEATED) {
+        lengths[READING_RUNS] =
+            set_number(row, READING_RUNS, reading->repeats ? (double)reading->repeats : NAN);
+        lengths[READING_SPREAD] = set_number(row, READING_SPREAD, reading->spread);
+    }
+    memo->plain = memo->plain || records_are_plain(records, values, lengths);
+    if (!memo->plain)
+        return records_add(records, values);
+    records_add_plain(records, values, lengths);
+    return 0;
 }
 
 static int convert_log(struct log *log, struct sink *sink, struct records *records)
 {
     const struct log_reading *reading;
-    struct memo time = { 0 }, seconds = { 0 }, coverage = { 0 }, runs = { 0 }, spread = { 0 };
+    struct conversion row = { 0 };
 
     while (!ferror_unlocked(sink->file) && TRY(log_next(log, &reading))) {
         if (!records->file)
             records_begin(records, sink->file, sink->format, reading_fields,
                           isnan(reading->spread) && !reading->repeats ? READING_FIELDS
                                                                       : READING_FIELDS_REPEATED);
-        const char *values[READING_FIELDS_REPEATED] = {
-            [READING_TIME] = time_text(&time, reading->time),
-            [READING_SCOPE] = *reading->scope ? reading->scope : NULL,
-            [READING_CGROUP] = *reading->cgroup ? reading->cgroup : NULL,
-            [READING_CONTAINER] = *reading->container ? reading->container : NULL,
-            [READING_EVENT] = reading->event,
-            [READING_VALUE] = reading->status == CGPERF_OK ? reading->digits : NULL,
-            [READING_UNIT] = *reading->unit ? reading->unit : NULL,
-            [READING_STATUS] = cgperf_status_name(reading->status),
-            [READING_COVERAGE] = exact_text(&coverage, reading->coverage),
-            [READING_SECONDS] = reading->seconds > 0 ? time_text(&seconds, reading->seconds) : NULL,
-            [READING_RUNS] = reading->repeats ? exact_text(&runs, reading->repeats) : NULL,
-            [READING_SPREAD] = exact_text(&spread, reading->spread),
-        };
-        TRY(records_add(records, values));
+        TRY(add_reading(records, &row, reading));
         say_notes(log, false);
         if (log_may_wait(log))
             fflush(sink->file);

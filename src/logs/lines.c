@@ -45,6 +45,7 @@ static bool fill(struct lines *lines)
         if (at[i] == '\r')
             at[i] = '\n';
     lines->escapes |= memchr(at, '\033', got) != NULL;
+    lines->zeros |= memchr(at, '\0', got) != NULL;
     lines->end += got;
     return true;
 }

@@ -15,7 +15,7 @@ struct lines {
     size_t start, end;
     int error;
     bool ended, only_returns;
-    bool escapes; /* a terminal's have been seen */
+    bool escapes, zeros; /* such bytes have been seen: a terminal's, or those that a crash left */
 
     uint64_t number; /* of the current line, from 1 */
     bool whole;      /* it has its newline */

@@ -287,8 +287,9 @@ static int offer(struct log *log, struct span line)
     };
     int verdict = LINE_FOREIGN;
     bool plain = !log->lines.escapes || !span_find_char(line, '\033');
+    bool zeros = log->lines.zeros && span_find_char(line, '\0');
 
-    if (log->read && (plain || log->read == recording_read)) {
+    if (log->read && !zeros && (plain || log->read == recording_read)) {
         verdict = TRY(log->read(log, line));
         if (verdict == LINE_TAKEN)
             return verdict;
@@ -297,6 +298,11 @@ static int offer(struct log *log, struct span line)
         note_kind_of_file(log, line);
     if (log->hint && !log->facts.readings && log->lines.number == 1)
         return fail(ENODATA, "cannot read %s: %s", log->name, log->hint);
+
+    if (log->lines.number == 1 &&
+        (span_is(line, "[") || span_is(line, "{") || span_starts(line, "[{")))
+        log->hint = "its JSON is not one object a line; pipe it through `jq -c '.[]'` if it is an "
+                    "array, else `jq -c .`";
 
     struct span shown = as_shown(line);
     bool changed = shown.end != line.end || !plain;

@@ -90,6 +90,25 @@ static inline const char *take_digits(const char *at, const char *end, uint64_t 
     return at;
 }
 
+double numeral_with_exponent(struct span text)
+{
+    const char *at = skip_digits(text.at, text.end);
+    char copy[NUMBER_SIZE], *end;
+
+    if (at == text.at || span_length(text) >= sizeof copy)
+        return NAN;
+    size_t mark = at - text.at;
+    if (at < text.end && (*at == '.' || *at == ','))
+        at = skip_digits(at + 1, text.end);
+    if (text.end - at < 3 || (*at | 0x20) != 'e' || (at[1] != '+' && at[1] != '-'))
+        return NAN;
+    *(char *)mempcpy(copy, text.at, span_length(text)) = '\0';
+    if (copy[mark] == ',')
+        copy[mark] = '.';
+    double value = parse_double(copy, &end);
+    return end == copy + span_length(text) && value < 1e20 ? value : NAN;
+}
+
 bool numeral_parse(struct span text, char decimal, struct numeral *numeral)
 {
     char *out = numeral->digits;
@@ -102,6 +121,10 @@ bool numeral_parse(struct span text, char decimal, struct numeral *numeral)
         take_digits(text.at, text.end, &whole) == text.end) {
         *(char *)mempcpy(out, text.at, span_length(text)) = '\0';
         numeral->value = (int64_t)whole;
+        return true;
+    }
+    if (!isnan(numeral->value = numeral_with_exponent(text))) {
+        number_exact(numeral->value, numeral->digits);
         return true;
     }
     whole = 0;
@@ -144,7 +167,7 @@ double numeral_plain(struct span text)
     if (mark == text.end)
         return (int64_t)whole;
     if ((*mark != '.' && *mark != ',') || skip_digits(mark + 1, text.end) != text.end)
-        return NAN;
+        return numeral_with_exponent(text);
     size_t decimals = MIN(text.end - mark - 1, EXACT_DIGITS);
     take_digits(mark + 1, mark + 1 + decimals, &fraction);
     return (int64_t)whole + (int64_t)fraction / (double)powers_of_ten[decimals];

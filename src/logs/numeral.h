@@ -27,6 +27,9 @@ double numeral_plain(struct span text);
 /* perf's time stamp has a point in every locale, and nine decimals. Its end, or NULL. */
 const char *timestamp_end(struct span text);
 
+/* A spreadsheet's 1.5E+11, which the others here take too. NaN for any other form. */
+double numeral_with_exponent(struct span text);
+
 enum {
     EXACT_DIGITS = 15, /* a double holds any number of so many */
     WHOLE_DIGITS = 18, /* and an int64_t any of so many */

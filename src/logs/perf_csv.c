@@ -61,7 +61,8 @@ static inline bool is_number(struct span text)
 
     return mark > text.at &&
            (mark == text.end ||
-            ((*mark == '.' || *mark == ',') && span_digits((struct span){ mark + 1, text.end })));
+            ((*mark == '.' || *mark == ',') && span_digits((struct span){ mark + 1, text.end })) ||
+            !isnan(numeral_with_exponent(text)));
 }
 
 /* How many fields the number at `i` takes: two where the separator is the decimal mark. */
@@ -129,7 +130,8 @@ static size_t take_tail(const struct fields *fields, size_t first, bool strict,
                         struct perf_line *line)
 {
     for (size_t i = first, count; i + 1 < fields->count; i++) {
-        if (!span_digits(field(fields, i)))
+        if (!span_digits(field(fields, i)) &&
+            (strict || isnan(numeral_with_exponent(field(fields, i)))))
             continue;
         bool whole = span_is(field(fields, i + 1), "100.00");
         if (!(count = whole ? 1 : share_fields(fields, i + 1, strict)))

@@ -46,23 +46,6 @@ static bool take_status(struct span text, enum cgperf_status *status)
     return false;
 }
 
-/* A spreadsheet writes large and small numbers as 1.5E+09. */
-static bool take_exponent(struct span text, struct numeral *value)
-{
-    char copy[NUMBER_SIZE], *end;
-
-    if (span_empty(text) || span_length(text) >= sizeof copy || !is_digit(text.end[-1]))
-        return false;
-    *(char *)mempcpy(copy, text.at, span_length(text)) = '\0';
-    if ((end = strchr(copy, ',')))
-        *end = '.';
-    *value = (struct numeral){ .value = parse_double(copy, &end) };
-    if (*end || !strpbrk(copy, "eE") || strpbrk(copy, "xX") || !(fabs(value->value) < 1e20))
-        return false;
-    number_exact(value->value, value->digits);
-    return true;
-}
-
 /* NaN for an empty field, and negative for a bad one. */
 static double optional_number(struct log *log, struct span text)
 {
@@ -73,9 +56,9 @@ static double optional_number(struct log *log, struct span text)
         return NAN;
     double plain = numeral_plain(text);
     if (isnan(plain))
-        return numeral_parse(text, 0, &number) || take_exponent(text, &number) ? number.value : -1;
+        return numeral_parse(text, 0, &number) ? number.value : -1;
     const char *mark = skip_digits(text.at, text.end);
-    if (mark < text.end)
+    if (mark < text.end && !is_letter(*mark))
         log->decimal = *mark;
     return plain;
 }
@@ -122,8 +105,7 @@ int recording_commit(struct log *log, struct span line, const struct span *field
     if (fields[R_SECONDS].at && isnan(reading->seconds))
         reading->seconds = 0;
     if (reading->status == CGPERF_OK) {
-        if (!numeral_parse(digits, log->options.decimal ?: decimal ?: log->decimal, &value) &&
-            !take_exponent(digits, &value))
+        if (!numeral_parse(digits, log->options.decimal ?: decimal ?: log->decimal, &value))
             return LINE_TORN;
         if (value.ambiguous)
             return log_fail_ambiguous(log, digits);

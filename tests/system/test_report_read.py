@@ -190,6 +190,18 @@ def test_a_run_time_that_a_spreadsheet_rewrote_is_not_a_cgroup():
     assert "no counters" in convert('1,,cs,"519,531,520",100.00,0.002,K/sec\n', status=1).stderr
 
 
+@pytest.mark.parametrize("text", [
+    "1.23457E+11,,cycles,web,1.00012E+11,100,,\n", "1,23457E+11;;cycles;web;1,00012E+11;100;;\n",
+    "event,cgroup,value,status,coverage\ncycles,web,1.23457E+11,ok,1\n"])
+def test_a_large_number_that_a_spreadsheet_shortened(text):
+    assert brief(convert(text)) == ["||web|cycles|123457000000||1"]
+
+
+def test_zeros_that_a_crash_left_do_not_end_a_name():
+    assert brief(convert("event,value,status\ncs,1,ok\n\0\0cycles,2,ok\n")) == \
+        ["|||cs|1||", "|||cycles|2||"]
+
+
 def test_an_unusual_separator_in_an_old_layout():
     assert "--separator" in convert("12~~cycles~web\n", status=1).stderr
     assert brief(convert("12~~cycles~web\n", "-x", "~")) == ["||web|cycles|12||"]
@@ -208,6 +220,8 @@ def test_a_piece_of_a_log_has_no_length_for_its_first_interval():
     (b"\x1f\x8b\x08\x00", "zcat"),
     ("1,,cycles\n".encode("utf-16"), "UTF-16"),
     (b"PERFILE2\0\0", "perf.data"),
+    (b'[\n {\n  "event": "cs",\n  "value": 1\n }\n]\n', "one object a line"),
+    (b"Time,Core,IPC\n04/08/21 04:21 PM,0,0.36\n", "times such as 2025-12-31 23:59:59"),
     (b"x" * 70000, "limit of 65536 bytes"),
     (b'{"event":"value","status":' + b"[" * 60000, "no counters"),
     (b'<!DOCTYPE a [<!ENTITY b "1">]>\n<record><core>&b;</core><ipc>1</ipc></record>\n', "torn"),

@@ -1,41 +1,6 @@
 /* Metrics over a frame. Both operands come from one row, so from one interval and one target. */
 #include "frame/frame.h"
 
-/* Time is the same whatever was counted in it. */
-static bool can_divide(const struct column *above, const struct column *below)
-{
-    return above->variant == below->variant || below->quantity == Q_CPU_TIME;
-}
-
-static bool apply(const struct cgperf_frame *frame, size_t row, const struct metric *metric,
-                  double *value)
-{
-    const struct column *columns = frame->columns.at;
-    const struct cell *cells = frame_cell(frame, row, 0);
-
-    for (size_t a = 0; a < frame->columns.count; a++) {
-        if (columns[a].quantity != metric->numerator || !cell_ok(&cells[a]))
-            continue;
-        if (metric->denominator == Q_NONE || metric->denominator == Q_ELAPSED)
-            return metric_compute(metric, cells[a].value, frame->seconds, value);
-        for (size_t b = 0; b < frame->columns.count; b++)
-            if (columns[b].quantity == metric->denominator && cell_ok(&cells[b]) &&
-                can_divide(&columns[a], &columns[b]))
-                return metric_compute(metric, cells[a].value, cells[b].value, value);
-    }
-    return false;
-}
-
-const struct metric *frame_metric(const struct cgperf_frame *frame, size_t row, const char *name,
-                                  double *value)
-{
-    const struct metric *metric = metric_find(name);
-
-    while (metric && !apply(frame, row, metric, value))
-        metric = metric_alternative(metric);
-    return metric;
-}
-
 static struct cell derive(const struct cgperf_frame *frame, size_t row, const struct column *column)
 {
     const struct cell *above = frame_cell(frame, row, column->operands[0]);

@@ -97,10 +97,5 @@ int frame_find_column(const struct cgperf_frame *frame, const char *name);
 bool frame_value(const struct cgperf_frame *frame, size_t row, enum quantity quantity,
                  double *value);
 
-/* A metric by name from whatever columns the row has, operands of one variant together.
- * Returns the table's row that was used, or NULL if there is no value. */
-const struct metric *frame_metric(const struct cgperf_frame *frame, size_t row, const char *name,
-                                  double *value);
-
 /* Fills the cells of the COLUMN_METRIC columns from their operands. */
 void frame_compute_metrics(struct cgperf_frame *frame);

@@ -66,10 +66,3 @@ static inline const char *cgroup_relative(const char *path)
 {
     return path[1] ? path + 1 : ".";
 }
-
-static inline bool cgroup_within(const struct cgroup *cgroup, const struct cgroup *ancestor)
-{
-    while (cgroup && cgroup != ancestor)
-        cgroup = cgroup->parent;
-    return cgroup;
-}

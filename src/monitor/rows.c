@@ -2,13 +2,6 @@
 #include "host/container.h"
 #include "monitor/internal.h"
 
-long monitor_row(const struct cgperf_monitor *monitor, const struct target *target, int cpu)
-{
-    long part = target_is_split(monitor, target) ? monitor->layout.part_of_cpu[cpu] : 0;
-
-    return part >= 0 && (size_t)part < target->rows ? (long)target->first_row + part : -1;
-}
-
 static int name_cgroup(struct cgperf_frame *frame, const struct target *target, struct row *row)
 {
     const struct cgroup *above = target->cgroup->parent;

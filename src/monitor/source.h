@@ -95,9 +95,6 @@ struct source {
 /* Makes the monitor's descriptor readable whenever `fd` is. */
 int monitor_poll(struct cgperf_monitor *monitor, int fd);
 
-/* The row of a target for what happened on `cpu`, or -1 if it has none. */
-long monitor_row(const struct cgperf_monitor *monitor, const struct target *target, int cpu);
-
 /* Whether it has a row for each of the layout's parts. */
 static inline bool target_is_split(const struct cgperf_monitor *monitor,
                                    const struct target *target)

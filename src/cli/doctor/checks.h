@@ -48,6 +48,3 @@ bool trial_run(struct trial *trial);
 
 /* The command that gives cgperf the rights to count and to load BPF. */
 const char *rights_fix(void);
-
-/* The cgroup that doctor runs in. */
-int own_cgroup(char *path);

@@ -4,7 +4,7 @@
 
 DEFINE_CLEANUP(struct cgperf_monitor *, cgperf_monitor_close)
 
-int own_cgroup(char *path)
+static int own_cgroup(char *path)
 {
     struct cgroup_mount mount;
 

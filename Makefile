@@ -15,7 +15,9 @@ configure:
 	@# The compiler does not list what NAME.c embeds with .incbin among its dependencies.
 	@for f in $$(find src -name '*.js' -o -name '*.css'); do \
 	  [ ! $$f -nt $${f%.*}.c ] || touch $${f%.*}.c; done
-	@{ echo '$(PREFIX) $(MESON_OPTIONS)'; find src include man tests examples bench -type f \
+	@# The unit tests appear once cmocka is installed.
+	@{ echo '$(PREFIX) $(MESON_OPTIONS)'; pkg-config --modversion cmocka 2>/dev/null; \
+	  find src include man tests examples bench -type f \
 	  \( -name '*.c' -o -name '*.scd' -o -path 'include/*' \) | sort; } >$(BUILD)/inputs.new
 	@cmp -s $(BUILD)/inputs.new $(BUILD)/inputs || { \
 	  meson setup $(BUILD) $$(test -f $(BUILD)/build.ninja && echo --reconfigure) \

@@ -233,10 +233,11 @@ int perf_open_failed(int error, const char *event)
     int level;
 
     if ((error == -EACCES || error == -EPERM) && perf_paranoia(&level) == 0)
-        return fail(EACCES,
-                    "no permission to count %s (kernel.perf_event_paranoid is %d): run as root, or "
-                    "with CAP_PERFMON",
-                    event, level);
+        return fail(EACCES, "no permission to count %s (kernel.perf_event_paranoid is %d): %s",
+                    event, level,
+                    level > 2 ? "above 2, CAP_PERFMON is not enough; run as root with "
+                                "CAP_SYS_ADMIN, or set it to 2"
+                              : "run as root, or with CAP_PERFMON");
     if (error == -ENOSYS)
         return fail(ENOSYS,
                     "cannot count %s: the kernel lacks CONFIG_PERF_EVENTS, or seccomp hides it",

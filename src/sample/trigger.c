@@ -78,6 +78,8 @@ static int try_on_self(struct trigger_part *part)
 {
     AUTO_CLOSE int leader = -1;
 
+    /* Newer kernels ask for the right to see the kernel unless its frames are excluded too. */
+    part->attr.exclude_callchain_kernel = part->attr.exclude_kernel;
     if (part->leader.size) {
         part->leader.exclude_kernel = part->attr.exclude_kernel;
         part->leader.exclude_hv = part->attr.exclude_hv;

@@ -93,6 +93,8 @@ def test_without_root(unprivileged):
     limited = ["prlimit", "--memlock=0", *unprivileged, "sample"]
     done = run(*limited, *PAGE_FAULTS, "--", program, "split=500")
     assert_split(rows(done.stdout), 500, module="faults")
+    assert ";main;" in run(*limited, "-e", "page-faults", "--folded", program, "split=500").stdout
+    assert run(*limited, "--data", "-e", "page-faults", program, "split=500").stdout
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) >= 2:
         assert "user space only" in done.stderr and "[kernel]" not in done.stdout
         # Opened for user space only, this would show that there are no switches.

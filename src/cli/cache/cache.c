@@ -220,6 +220,9 @@ static int perform(struct job *job)
     TRY(holders_of_targets(&job->targets, &job->holders));
     int error = job->verb == VERB_RESET ? resctrl_open_mounted(&job->resctrl)
                                         : resctrl_open(NULL, &job->resctrl);
+
+    if (error == -ENOTSUP && !cpu_has_flag("cat_l3"))
+        error = resctrl_lacks(RESCTRL_WAYS);
     if (error == -ENOENT && job->verb == VERB_RESET)
         return 0; /* the kernel undid everything when it was unmounted */
     if (error < 0)

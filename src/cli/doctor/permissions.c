@@ -11,6 +11,11 @@ enum { USUAL_CGROUPS = 100, USUAL_EVENTS = 8 };
 
 const char *rights_fix(void)
 {
+    int level = 0;
+
+    if (perf_paranoia(&level) == 0 && level > 2 && !geteuid())
+        return "`sysctl kernel.perf_event_paranoid=2`, or add CAP_SYS_ADMIN to CAP_PERFMON and "
+               "CAP_BPF";
     /* Where root is refused, a container's profile has taken the rights away. */
     if (!geteuid())
         return "start cgperf's container with `--cap-add PERFMON --cap-add BPF`";

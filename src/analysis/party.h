@@ -61,6 +61,7 @@ struct counts {
 struct series {
     struct party *party;
     size_t domain;
+    float loudness; /* in this frame, if it is among the loud */
     struct counts counts;
     struct sample samples[HISTORY]; /* by the frame's number */
     bool rates_assumed;             /* the recording has only ratios */

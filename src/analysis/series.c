@@ -199,17 +199,18 @@ static int take_row(struct neighbors *neighbors, const struct cgperf_frame *fram
 }
 
 /* A megabyte held counts as a few million misses a second. */
-static double loudness(const struct neighbors *neighbors, const struct series *series)
+static float loudness_of(const struct sample *sample)
 {
-    const float *signals = sample_at(neighbors, series, 0)->signals;
+    const float *signals = sample->signals;
 
-    return fmax(fmax(signals[SIGNAL_MISSES], signals[SIGNAL_LINES]), 2 * signals[SIGNAL_OCCUPANCY]);
+    return fmaxf(fmaxf(signals[SIGNAL_MISSES], signals[SIGNAL_LINES]),
+                 2 * signals[SIGNAL_OCCUPANCY]);
 }
 
-static int by_domain_and_loudness(const void *a, const void *b, void *neighbors)
+static int by_domain_and_loudness(const void *a, const void *b)
 {
     const struct series *first = *(struct series *const *)a, *second = *(struct series *const *)b;
-    double more = loudness(neighbors, second) - loudness(neighbors, first);
+    double more = second->loudness - first->loudness;
 
     if (first->domain != second->domain)
         return first->domain < second->domain ? -1 : 1;
@@ -225,7 +226,7 @@ static void keep_loudest(struct neighbors *neighbors)
 
     if (neighbors->loud.count <= MAX_SUSPECTS)
         return;
-    qsort_r(loud, neighbors->loud.count, sizeof *loud, by_domain_and_loudness, neighbors);
+    qsort(loud, neighbors->loud.count, sizeof *loud, by_domain_and_loudness);
     for (size_t i = 0; i < neighbors->loud.count; i++)
         if (kept < MAX_SUSPECTS || loud[kept - MAX_SUSPECTS]->domain != loud[i]->domain)
             loud[kept++] = loud[i];
@@ -260,8 +261,10 @@ int series_update(struct neighbors *neighbors, const struct cgperf_frame *frame)
                 neighbors->reach.cache = true;
             }
             series->counts = (struct counts){ 0 };
-            if (sample_is_loud(sample))
+            if (sample_is_loud(sample)) {
+                series->loudness = loudness_of(sample);
                 TRY(ARRAY_PUSH(neighbors->loud, series));
+            }
         }
     }
     keep_loudest(neighbors);

@@ -8,6 +8,11 @@ enum {
     SETTLED = 3, /* from this interval on, the readers learn nothing more from a line */
 };
 
+struct form {
+    int8_t decimals;
+    char mark;
+};
+
 struct pattern {
     struct log_reading reading;
     struct log_memo memo;
@@ -15,7 +20,7 @@ struct pattern {
     struct step {
         uint16_t before; /* the length of the fixed text that leads to the blank */
         uint8_t role;
-        int8_t decimals;
+        struct form form;
     } steps[MAX_BLANKS];
     uint16_t after;
     char text[]; /* the fixed texts, then the reading's names */
@@ -46,19 +51,26 @@ struct number {
     uint64_t digits;         /* as if there were no point */
 };
 
-__attribute__((always_inline)) static inline bool take_number(const char *at, int decimals,
+__attribute__((always_inline)) static inline bool take_number(const char *at, struct form form,
                                                               struct number *number)
 {
+    int decimals = (int)form.decimals;
+
     number->digits = 0;
     const char *point = number->point = number->end = add_digits(at, &number->digits);
 
-    if (*point == '.' && is_digit(point[1]))
+    if (*point == form.mark && is_digit(point[1]))
         number->end = add_digits(point + 1, &number->digits);
     if (decimals == ANY_DECIMALS || point == at)
         return point > at;
     /* perf's times have up to ten digits before nine decimals, and its shares three before two. */
     return decimals ? number->end - point == decimals + 1 && point - at <= decimals + 1
                     : number->end == point;
+}
+
+static struct form form_of(const struct blank *blank)
+{
+    return (struct form){ blank->decimals, blank->comma ? ',' : '.' };
 }
 
 static int by_place(const void *a, const void *b)
@@ -77,7 +89,7 @@ static bool are_plain(struct span line, const struct blank *blanks)
 
         if (!span_empty(text) &&
             ((uintptr_t)text.at - (uintptr_t)line.at >= span_length(line) ||
-             !take_number(text.at, blank->decimals, &number) || number.end != text.end))
+             !take_number(text.at, form_of(blank), &number) || number.end != text.end))
             return false;
     }
     return true;
@@ -104,7 +116,7 @@ static struct pattern *pattern_new(const struct log_reading *reading, struct spa
         if (span_empty(blank->text))
             continue;
         pattern->steps[pattern->count++] =
-            (struct step){ blank->text.at - line.at, blank->role, blank->decimals };
+            (struct step){ blank->text.at - line.at, blank->role, form_of(blank) };
         out = mempcpy(out, line.at, blank->text.at - line.at);
         line.at = blank->text.end;
     }
@@ -159,25 +171,26 @@ static inline bool same_bytes(const char *a, const char *b, size_t length)
 
 /* A time or a share is mostly that of the line before. Like those below, it returns the number's
  * end, or NULL for one that a reader has to judge. */
-static inline const char *take_recent(const char *at, int decimals, struct recent_number *recent)
+static inline const char *take_recent(const char *at, struct form form,
+                                      struct recent_number *recent)
 {
     struct number number;
 
     if (recent->length && same_bytes(recent->text, at, recent->length + 1))
         return at + recent->length;
-    if (!take_number(at, decimals, &number) || number.end - at >= (long)sizeof recent->text - 8)
+    if (!take_number(at, form, &number) || number.end - at >= (long)sizeof recent->text - 8)
         return NULL;
     memcpy(recent->text, at, sizeof recent->text);
-    recent->length = *number.end == '.' ? 0 : number.end - at;
+    recent->length = *number.end == form.mark ? 0 : number.end - at;
     recent->value = numeral_plain((struct span){ at, number.end });
     return number.end;
 }
 
-static inline const char *take_value(const char *at, struct log_reading *reading)
+static inline const char *take_value(const char *at, struct form form, struct log_reading *reading)
 {
     struct number number;
 
-    if (!take_number(at, ANY_DECIMALS, &number) || (*at == '0' && number.point > at + 1))
+    if (!take_number(at, form, &number) || (*at == '0' && number.point > at + 1))
         return NULL;
     size_t length = number.end - at,
            decimals = number.end - number.point - (number.end > number.point);
@@ -186,8 +199,10 @@ static inline const char *take_value(const char *at, struct log_reading *reading
     memcpy(reading->digits, at, WHOLE_DIGITS);
     reading->digits[length] = '\0';
     reading->value = (int64_t)number.digits;
-    if (decimals)
+    if (decimals) {
+        reading->digits[number.point - at] = '.';
         reading->value /= (int64_t)powers_of_ten[decimals];
+    }
     return number.end;
 }
 
@@ -200,31 +215,31 @@ static inline const char *take_blank(struct log *log, const char *at, struct ste
 
     switch (step.role) {
     case BLANK_TIME:
-        end = take_recent(at, step.decimals, recent);
+        end = take_recent(at, step.form, recent);
         return (reading->time = recent->value) >= log->time ? end : NULL;
     case BLANK_PERCENT:
-        end = take_recent(at, 2, recent);
+        end = take_recent(at, step.form, recent);
         return (reading->coverage = recent->value / 100) <= 1 ? end : NULL;
     case BLANK_COVERAGE:
-        end = take_recent(at, ANY_DECIMALS, recent);
+        end = take_recent(at, step.form, recent);
         return (reading->coverage = recent->value) <= 1 ? end : NULL;
     case BLANK_SECONDS:
-        end = take_recent(at, ANY_DECIMALS, recent);
+        end = take_recent(at, step.form, recent);
         reading->seconds = recent->value;
         return end;
     case BLANK_CLAIMED:
-        end = take_recent(at, ANY_DECIMALS, recent);
+        end = take_recent(at, step.form, recent);
         reading->claimed = recent->value / 100;
         return end;
     case BLANK_VALUE:
-        return take_value(at, reading);
+        return take_value(at, step.form, reading);
     case BLANK_RUNNING:
-        if (!take_number(at, 0, &number) || number.end - at > WHOLE_DIGITS)
+        if (!take_number(at, step.form, &number) || number.end - at > WHOLE_DIGITS)
             return NULL;
         reading->running = (int64_t)number.digits;
         return number.end;
     default:
-        return take_number(at, ANY_DECIMALS, &number) ? number.end : NULL;
+        return take_number(at, step.form, &number) ? number.end : NULL;
     }
 }
 

@@ -27,6 +27,7 @@ struct blank {
     struct span text; /* where it is empty, there is no blank */
     enum blank_role role;
     int decimals;
+    bool comma; /* in place of the point */
 };
 
 struct patterns {

@@ -20,12 +20,13 @@ static int learn(struct log *log, const struct perf_line *line, const char *form
     struct blank blanks[MAX_BLANKS] = { { line->time, BLANK_TIME, 9 } };
 
     if (counted) {
-        blanks[1] = (struct blank){ line->value, BLANK_VALUE, ANY_DECIMALS };
+        bool comma = *separator != ',' && span_find_char(line->share, ',');
+        blanks[1] = (struct blank){ line->value, BLANK_VALUE, ANY_DECIMALS, comma };
         blanks[2] = (struct blank){ line->run_time, BLANK_RUNNING, 0 };
-        blanks[3] = (struct blank){ line->share, BLANK_PERCENT, 2 };
+        blanks[3] = (struct blank){ line->share, BLANK_PERCENT, 2, comma };
         blanks[4] =
             (struct blank){ line->metric, isnan(line->claimed) ? BLANK_IGNORED : BLANK_CLAIMED,
-                            ANY_DECIMALS };
+                            ANY_DECIMALS, comma };
     }
     /* Other separators may be a part of a number or a name. */
     bool plain = !separator[1] && is_one_of(*separator, ",;|\t");

@@ -39,12 +39,14 @@ def long_log(rng):
     cgroups = rng.choice([[[]], [["web"], ["42"], ["=a b"]]])
     lines = [HEADING.replace(",", separator)] * (fields is recording_fields)
     values = []
+    commas = fields is perf_fields and separator != "," and rng.random() < 0.5
     for interval in range(1, 14):
         for label in labels:
             for cgroup in (cgroup for cgroup in cgroups if rng.random() > 0.05):
                 for unit, event in EVENTS:
                     line = fields(rng, interval * 1.0001, label, cgroup, unit, event)
-                    lines.append(separator.join(line))
+                    written = [text.replace(".", ",") if commas else text for text in line[1:]]
+                    lines.append(separator.join([line[0], *written]))
                     value = line[5 if fields is recording_fields else 1 + len(label)]
                     values.append("" if value.startswith("<") else value)
     return lines, values

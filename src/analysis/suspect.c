@@ -271,13 +271,17 @@ static bool out_of_step(const struct neighbors *neighbors, const struct series *
 
     for (uint32_t ages = contrast->turning; ages; ages &= ages - 1) {
         size_t age = __builtin_ctz(ages);
-        double hurt = (sample_at(neighbors, victim, age)->cpi - contrast->victim[QUIET].cpi) / lost;
+        double cpi = sample_at(neighbors, victim, age)->cpi;
+        double hurt = (cpi - contrast->victim[QUIET].cpi) / lost;
+        /* That is a share of the instructions. The slow ones took more than their share of the
+         * time. */
+        double hurt_time = hurt * contrast->victim[LOUD].cpi / cpi;
         double loud = (sample_at(neighbors, suspect, age)->signals[signal] -
                        contrast->suspect[QUIET].signals[signal]) /
                       rise_of(contrast->suspect, signal);
 
         /* A little traffic may do much of the harm, but none does none. */
-        if (fmin(loud, 1) - fmax(hurt, 0) > tolerance || (loud < 0.08 && hurt > tolerance))
+        if (fmin(loud, 1) - fmax(hurt_time, 0) > tolerance || (loud < 0.08 && hurt > tolerance))
             return true;
     }
     return false;

@@ -52,6 +52,19 @@ def test_confidence_says_whether_they_are_known_to_share_a_cache(scopes, confide
     assert found(recording(scopes, columns)) == expected
 
 
+@pytest.mark.parametrize("slowdown", [2, 3, 4])
+def test_a_hog_may_start_at_any_moment_of_an_interval(slowdown):
+    slowed = (2e9, 4e9 / slowdown, 40e6 / slowdown)
+    for tenths in range(10):
+        lines = [HEADER]
+        for second, part in enumerate([0] * 20 + [tenths / 10] + [1] * 8, 1):
+            for cgroup, before, after in (("/web", HEALTHY, slowed), ("/hog", IDLE, STREAMING)):
+                load = (a + part * (b - a) for a, b in zip(before, after))
+                lines += [f"{second},S0-D0-L3-ID0,{cgroup},,{event},{number:.0f},,ok,1\n"
+                          for event, number in counts(*load).items()]
+        assert [row[:2] for row in found("".join(lines))] == [("/web", "/hog")], tenths
+
+
 def test_the_sentence_quotes_only_what_was_recorded():
     text = judge(recording(("", ""), metrics)).stdout
     assert "/pods/hog may be slowing web by 50%" in text and "not known whether they share" in text

@@ -83,5 +83,6 @@ def test_patterns_read_a_damaged_log_as_the_readers_do(options):
 def test_a_line_torn_within_a_quoted_name_does_not_swallow_the_next():
     done = cgperf("report", "--format", "csv", input=f'{HEADING}\n1.0,,web,,"a,b",1,,ok,1,1\n'
                   '2.0,,web,,"a,\n3.0,,web,,"ab",3,,ok,1,1\n')
-    assert [(row["event"], row["value"]) for row in rows(done.stdout)] == [("a,b", "1"), ("ab", "3")]
+    assert [(row["event"], row["value"]) for row in rows(done.stdout)] == \
+        [("a,b", "1"), ("ab", "3")]
     assert "line 3" in done.stderr

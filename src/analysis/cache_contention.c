@@ -78,6 +78,15 @@ static const struct series *culprit_of(const struct neighbors *neighbors,
     return party ? series_find(party, victim->domain) : NULL;
 }
 
+static void retract(const struct neighbors *neighbors, const struct series *victim,
+                    const struct series *culprit, const struct verdict *verdict)
+{
+    struct finding finding = finding_between(victim->party, culprit->party, verdict->resource,
+                                             verdict->since, neighbors->time);
+
+    history_retract(neighbors->history, &finding);
+}
+
 static void review_verdicts(const struct neighbors *neighbors, struct series *victim)
 {
     size_t kept = 0;
@@ -98,14 +107,19 @@ static void review_verdicts(const struct neighbors *neighbors, struct series *vi
         /* A gap in the counts neither bears a verdict out nor clears the culprit. */
         verdict->holds = !gap && victim->slowed && level >= least;
         verdict->lapsed = verdict->holds ? 0 : verdict->lapsed + (gap ? 0.25 : 1);
+        /* Occupancy is a momentary reading, so the eviction may show only in a later one. */
+        if (verdict->holds && verdict->doubt == DOUBT_NOT_EVICTED &&
+            own->signals[SIGNAL_OCCUPANCY] < 0.6 * victim->baseline.signals[SIGNAL_OCCUPANCY]) {
+            retract(neighbors, victim, culprit, verdict);
+            verdict->doubt = DOUBT_NONE;
+            verdict->resource = RESOURCE_CACHE;
+        }
         bool no_better = own->cpi > 0.25 * verdict->calm_cpi + 0.75 * verdict->hurt_cpi;
         if (!gap)
             verdict->refuted = level < least && no_better ? verdict->refuted + 1 : 0;
-        if (verdict->refuted == GRACE && victim->verdict_count == 1) {
-            struct finding finding = finding_between(
-                victim->party, culprit->party, verdict->resource, verdict->since, neighbors->time);
-            history_retract(neighbors->history, &finding);
-        } else if (verdict->lapsed <= GRACE)
+        if (verdict->refuted == GRACE && victim->verdict_count == 1)
+            retract(neighbors, victim, culprit, verdict);
+        else if (verdict->lapsed <= GRACE)
             victim->verdicts[kept++] = *verdict;
     }
     victim->verdict_count = kept;

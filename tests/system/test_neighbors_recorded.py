@@ -65,6 +65,20 @@ def test_a_hog_may_start_at_any_moment_of_an_interval(slowdown):
         assert [row[:2] for row in found("".join(lines))] == [("/web", "/hog")], tenths
 
 
+@pytest.mark.parametrize("evicted_from, last", [(15, ("cache", "likely")),
+                                                (99, ("bandwidth", "suspected"))])
+def test_a_suspicion_is_borne_out_once_the_victim_is_seen_to_lose_its_cache(evicted_from, last):
+    lines = []
+    for line in recording().splitlines(True):
+        lines.append(line)
+        if ",web,cycles," in line:
+            second = int(line.split(",")[0])
+            held = (2 if second >= evicted_from else 8) << 20
+            lines.append(f"{second},S0-D0-L3-ID0,{WEB},web,llc-occupancy,{held},bytes,ok,1\n")
+    findings = rows(judge("".join(lines), "--format", "csv").stdout)
+    assert [(row["resource"], row["confidence"]) for row in findings] == [last]
+
+
 def test_the_sentence_quotes_only_what_was_recorded():
     text = judge(recording(("", ""), metrics)).stdout
     assert "/pods/hog may be slowing web by 50%" in text and "not known whether they share" in text

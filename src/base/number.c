@@ -59,16 +59,21 @@ char *number_put(char *at, double value, int decimals)
     return digits_put(at + 1, fraction, decimals);
 }
 
-char *number_exact(double value, char text[NUMBER_SIZE])
+char *number_put_exact(char *at, double value)
 {
-    if (value == rint(value) || !isfinite(value)) {
-        number_put(text, value, 0);
-        return text;
-    }
-    char *end = number_put(text, value, fabs(value) < 1 ? 9 : 6);
+    if (value == rint(value) || !isfinite(value))
+        return number_put(at, value, 0);
+    char *end = number_put(at, value, fabs(value) < 1 ? 9 : 6);
     while (end[-1] == '0')
         end--;
-    end[-(end[-1] == '.')] = '\0';
+    end -= end[-1] == '.';
+    *end = '\0';
+    return end;
+}
+
+char *number_exact(double value, char text[NUMBER_SIZE])
+{
+    number_put_exact(text, value);
     return text;
 }
 

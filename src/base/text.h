@@ -65,6 +65,7 @@ char *number_put(char *at, double value, int decimals);
 char *integer_put(char *at, uint64_t value);
 /* An integer as it is; else about nine significant digits, without trailing zeros. */
 char *number_exact(double value, char text[NUMBER_SIZE]);
+char *number_put_exact(char *at, double value); /* the same, but it returns the end */
 /* For people: 1,234,567.89 */
 char *number_grouped(double value, int decimals, char text[NUMBER_SIZE]);
 /* For narrow columns: 1.23M with base 1000, 1.18Mi with base 1024. */

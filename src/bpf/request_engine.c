@@ -114,13 +114,20 @@ int request_engine_resume(struct request_engine *engine)
     return 0;
 }
 
+/* To attach and detach such a hook costs more than all of its calls in between. */
+static bool fires_seldom(const struct request_engine *engine, const struct bpf_program *program)
+{
+    return program == engine->bpf->progs.on_retransmit ||
+           program == engine->bpf->progs.on_new_task || program == engine->bpf->progs.on_state;
+}
+
 void request_engine_detach(struct request_engine *engine)
 {
     __u8 *servers = engine->bpf->bss->servers;
 
     engine->bpf->bss->reporting = false;
     for (size_t i = 0; i < engine->programs.count; i++)
-        if (engine->programs.at[i].program)
+        if (engine->programs.at[i].program && !fires_seldom(engine, engine->programs.at[i].program))
             close_cleanup(&engine->programs.at[i].link);
     for (size_t i = 0; i < SERVER_SLOTS; i++)
         servers[i] -= servers[i] > 0;

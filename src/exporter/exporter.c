@@ -29,7 +29,7 @@ struct exporter {
     struct history_state history;
     void (*write_more)(void *context, struct exposition *page);
     void *context;
-    size_t text_size, spans; /* the room to give the next page */
+    struct exposition next_page;
 };
 
 int exporter_open(struct exporter **opened, const struct exporter_options *options)
@@ -55,6 +55,7 @@ void exporter_close(struct exporter *exporter)
 {
     if (exporter->http)
         http_close(exporter->http);
+    exposition_clear(&exporter->next_page);
     request_metrics_clear(&exporter->requests);
     registry_clear(&exporter->registry);
     free(exporter);
@@ -73,25 +74,21 @@ static void write_history(struct exposition *page, const struct history_state *h
 int exporter_add_frame(struct exporter *exporter, const struct cgperf_frame *frame,
                        const struct neighbors *neighbors)
 {
-    CLEAR(exposition_clear) struct exposition page = { 0 };
+    struct exposition *page = &exporter->next_page;
 
+    exposition_reset(page);
     TRY(registry_add(&exporter->registry, frame));
     TRY(request_metrics_add(&exporter->requests, &exporter->registry, frame));
-    /* A page is much like the last, and growing it step by step would copy it many times. */
-    TRY(ARRAY_RESERVE(page.text, exporter->text_size));
-    TRY(ARRAY_RESERVE(page.spans, exporter->spans));
-    TRY(target_metrics_write(&page, &exporter->registry, frame));
-    TRY(request_metrics_write(&page, &exporter->requests, &exporter->registry));
-    TRY(finding_metrics_write(&page, neighbors, exporter->registry.options.containers_only));
-    self_metrics_write(&page, exporter->engine, &exporter->registry, exporter->http);
+    TRY(target_metrics_write(page, &exporter->registry, frame));
+    TRY(request_metrics_write(page, &exporter->requests, &exporter->registry));
+    TRY(finding_metrics_write(page, neighbors, exporter->registry.options.containers_only));
+    self_metrics_write(page, exporter->engine, &exporter->registry, exporter->http);
     if (exporter->has_history)
-        write_history(&page, &exporter->history);
+        write_history(page, &exporter->history);
     if (exporter->write_more)
-        exporter->write_more(exporter->context, &page);
-    TRY(page.error);
-    exporter->text_size = page.text.count * 9 / 8;
-    exporter->spans = page.spans.count * 9 / 8;
-    return http_publish(exporter->http, &page, exporter->fresh_ns);
+        exporter->write_more(exporter->context, page);
+    TRY(page->error);
+    return http_publish(exporter->http, page, exporter->fresh_ns);
 }
 
 int exporter_start(struct exporter *exporter, const struct cgperf_frame *first,

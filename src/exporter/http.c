@@ -92,6 +92,11 @@ int http_publish(struct http *http, struct exposition *text, uint64_t fresh_ns)
     struct page *old = http->page;
     http->page = page;
     pthread_mutex_unlock(&http->lock);
+    /* No reader can take the old page any more. */
+    if (old && old->references == 1) {
+        *text = EXCHANGE(old->text, *text);
+        exposition_reset(text);
+    }
     page_release(old);
     return 0;
 }
@@ -204,10 +209,13 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
         return send_text(connection, 503, "measuring has stalled\n");
     if (!strcmp(path, "/healthz"))
         return send_text(connection, 200, "ok\n");
-    if (may_scrape(http, &client->peer, now))
-        return send_page(connection, page);
-    http->refused[REFUSED_RATE]++;
-    return send_text(connection, 429, "too many scrapes\n");
+    if (!may_scrape(http, &client->peer, now)) {
+        http->refused[REFUSED_RATE]++;
+        return send_text(connection, 429, "too many scrapes\n");
+    }
+    return exposition_finish(&page->text) < 0
+               ? send_text(connection, 500, "no memory for the page\n")
+               : send_page(connection, page);
 }
 
 static struct in6_addr peer_of(const struct sockaddr *address)

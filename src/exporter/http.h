@@ -17,8 +17,8 @@ DEFINE_CLEANUP(struct http *, http_close)
 /* What was bound, in numbers. */
 const char *http_address(const struct http *http);
 
-/* Takes the page over and leaves it empty. If no newer page comes within `fresh_ns`, the server
- * answers 503 and not with old numbers. */
+/* Takes the page over and leaves it empty, perhaps with an older page's memory. If no newer page
+ * comes within `fresh_ns`, the server answers 503 and not with old numbers. */
 int http_publish(struct http *http, struct exposition *page, uint64_t fresh_ns);
 
 /* Listens, and starts the thread. Call it after the first page, with the signals blocked. */

@@ -1,5 +1,6 @@
 #include "monitor/cgroup_source.h"
 
+#include <math.h>
 #include <sys/resource.h>
 #include <sys/timerfd.h>
 
@@ -14,6 +15,9 @@ enum { FIRST_READS = 5, RETRY_EVERY = 16 };
 /* Twice the period at which the kernel brings memory.stat up to date. */
 #define MEMORY_STAT_LAG (4 * NS_PER_SECOND)
 
+/* Reclaim changes the memory of a cgroup that does not run, so even that is read now and then. */
+#define MAX_UNREAD (10 * NS_PER_SECOND)
+
 /* A statistic as it was read; a time of 0 means that it was not. */
 struct stat_reading {
     uint64_t value, time;
@@ -24,6 +28,8 @@ struct target_stats {
     struct stat_reading first[CGROUP_STATS], last[CGROUP_STATS]; /* of this interval */
     uint64_t busy_time; /* when it was last seen to have run */
     unsigned reads, ever_found;
+    uint64_t read_time; /* when its files were last read */
+    double unread_ms;   /* for how long it has run or waited for a CPU since then */
     /* Only for kernels whose count leaves out the ancestors' quotas. */
     uint64_t ancestors_throttled;
     bool was_ancestor_throttled; /* in this interval */
@@ -37,6 +43,7 @@ struct cgroup_stats {
     int timer;
     ARRAY(int) stat_of_column;      /* or -1 */
     unsigned read_every;            /* see cgroup_source_read_seldom() */
+    double resolution;              /* see cgroup_source_skip_quiet() */
     struct map throttled_ancestors; /* a cache for one reading of all targets */
     bool knows_host_kills;
     uint64_t host_oom_kills;
@@ -121,12 +128,24 @@ static void read_stats(const struct cgroup_stats *stats, const struct target *ta
             set_reading(own, stat, values[stat], now);
 }
 
+static bool is_quiet(const struct cgroup_stats *stats, const struct target_stats *own, uint64_t now)
+{
+    return own->unread_ms < stats->resolution * stats->monitor->frame.seconds * 1000 &&
+           own->read_time && now < own->read_time + MAX_UNREAD;
+}
+
 /* A bit for each statistic whose file need not be read now. */
 static unsigned taken_as_unchanged(const struct cgroup_stats *stats, const struct target *target,
-                                   const struct target_stats *own)
+                                   const struct target_stats *own, uint64_t now)
 {
+    static const enum cgroup_stat of_running[] = { CGROUP_CPU_USAGE, CGROUP_CPU_SYSTEM,
+                                                   CGROUP_CPU_THROTTLED, CGROUP_CPU_PRESSURE,
+                                                   CGROUP_MEMORY_USAGE };
     unsigned unchanged = 0;
 
+    for (size_t i = 0; i < COUNT_OF(of_running) && is_quiet(stats, own, now); i++)
+        if (own->last[of_running[i]].time)
+            unchanged |= 1U << of_running[i];
     /* While the host kills nothing, no cgroup does, not even one that went before it was read. */
     if (stats->reads_since_oom > 1 && (own->last[CGROUP_OOM_KILLS].time || target->cgroup->gone))
         unchanged |= 1U << CGROUP_OOM_KILLS;
@@ -157,7 +176,11 @@ static void read_target(struct cgroup_stats *stats, const struct target *target,
 
     if (!own)
         return;
-    unsigned unchanged = taken_as_unchanged(stats, target, own);
+    unsigned unchanged = taken_as_unchanged(stats, target, own, now);
+    if (!is_quiet(stats, own, now)) {
+        own->read_time = now;
+        own->unread_ms = 0;
+    }
     for (enum cgroup_stat stat = 0; stat < CGROUP_STATS; stat++) {
         if (unchanged & 1U << stat) {
             own->first[stat].time = own->first[stat].time ?: stats->monitor->read_time - 1;
@@ -310,9 +333,8 @@ static void fill_cells(struct cgroup_stats *stats, const struct target *target,
     }
 }
 
-static int stats_read(void *self, struct cgperf_frame *frame)
+static int read_interval(struct cgroup_stats *stats, struct cgperf_frame *frame)
 {
-    struct cgroup_stats *stats = self;
     struct cgperf_monitor *monitor = stats->monitor;
 
     if (monitor->layout.parts.count > 1 && !monitor->parts_are_summed) {
@@ -336,6 +358,44 @@ static int stats_read(void *self, struct cgperf_frame *frame)
     return 0;
 }
 
+static int stats_read(void *self, struct cgperf_frame *frame)
+{
+    struct cgroup_stats *stats = self;
+
+    return stats->resolution ? 0 : read_interval(stats, frame);
+}
+
+/* Infinite where it is not known. */
+static double ms_of(const struct cgperf_frame *frame, const struct target *target, int column)
+{
+    double ms = column < 0 ? INFINITY : 0;
+
+    for (size_t row = 0; column >= 0 && row < target->rows; row++) {
+        const struct cell *cell = frame_cell(frame, target->first_row + row, column);
+
+        ms += cell->absent ? 0 : cell_ok(cell) ? cell->value : INFINITY;
+    }
+    return ms;
+}
+
+static int stats_read_last(void *self, struct cgperf_frame *frame)
+{
+    struct cgroup_stats *stats = self;
+    int ran = frame_find_quantity(frame, Q_CPU_TIME),
+        waited = frame_find_quantity(frame, Q_RUNQUEUE_WAIT);
+
+    if (!stats->resolution)
+        return 0;
+    for (size_t i = 0; i < stats->monitor->targets.count; i++) {
+        const struct target *target = stats->monitor->targets.at[i];
+        struct target_stats *own = target->source_data[stats->slot];
+
+        if (own)
+            own->unread_ms += fmax(ms_of(frame, target, ran), ms_of(frame, target, waited));
+    }
+    return read_interval(stats, frame);
+}
+
 const struct source cgroup_source = {
     .classes = EVENT_CGROUP,
     .open = stats_open,
@@ -345,6 +405,7 @@ const struct source cgroup_source = {
     .start = stats_start,
     .process = stats_process,
     .read = stats_read,
+    .read_last = stats_read_last,
 };
 
 void cgroup_source_read_seldom(struct cgperf_monitor *monitor, unsigned intervals)
@@ -353,4 +414,12 @@ void cgroup_source_read_seldom(struct cgperf_monitor *monitor, unsigned interval
 
     if (stats)
         stats->read_every = intervals;
+}
+
+void cgroup_source_skip_quiet(struct cgperf_monitor *monitor, double resolution)
+{
+    struct cgroup_stats *stats = monitor_source(monitor, &cgroup_source);
+
+    if (stats)
+        stats->resolution = resolution;
 }

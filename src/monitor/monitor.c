@@ -222,6 +222,7 @@ int cgperf_monitor_read(struct cgperf_monitor *monitor, const struct cgperf_fram
     monitor->read_time = now;
     TRY(rows_lay_out(monitor));
     EACH_SOURCE(monitor, read, &monitor->frame);
+    EACH_SOURCE(monitor, read_last, &monitor->frame);
     rows_forget_busy_parts(monitor);
     frame_compute_metrics(&monitor->frame);
 

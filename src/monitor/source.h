@@ -103,6 +103,8 @@ struct source {
     int (*finish)(void *self);
     /* Fills its cells, which start out as not-supported. */
     int (*read)(void *self, struct cgperf_frame *frame);
+    /* The same after every source's `read`, for cells that depend on the others'. */
+    int (*read_last)(void *self, struct cgperf_frame *frame);
 };
 
 /* What the source's `open` gave, or NULL if the monitor has none of its events. */

@@ -36,11 +36,11 @@ struct blockers {
     double behind_others;             /* in this frame */
     double smooth_cpus, smooth_tasks; /* on a CPU; and all that ran or waited */
     double weight;      /* of the frames so far, so that the first means are not biased towards 0 */
-    struct blocker *at; /* MAX_BLOCKERS of them, or none if it has never waited */
+    struct blocker *at; /* MAX_BLOCKERS of them, or none while its waits are negligible */
     struct crowd *crowd; /* likewise */
 };
 
-/* Most workloads never wait for a disk or for memory, and get no room for blockers. */
+/* Most workloads hardly wait, and get no room for blockers. */
 static int make_room(struct workload *workload, enum resource resource)
 {
     struct blockers *state = workload->state[resource];
@@ -141,14 +141,18 @@ static int add_waits(const struct workloads *workloads, const struct waits *wait
         if (!part.cgroup || !(part.culprit || resources[part.cause].own_limit))
             continue;
         struct workload *victim = part.cgroup->owner;
-        TRY(make_room(victim, judged));
         struct blockers *state = victim->state[judged];
+
+        state->behind_others += part.culprit ? tasks : 0;
+        if (!state->at && fmax(state->behind_others, tasks) < NEGLIGIBLE_TASKS)
+            continue;
+        TRY(make_room(victim, judged));
+        state = victim->state[judged];
         struct blocker *blocker =
             part.several
                 ? NULL
                 : find_blocker(state, (part.culprit ?: victim)->name.target, part.cause, tasks);
 
-        state->behind_others += part.culprit ? tasks : 0;
         if (blocker)
             add_wait(blocker, wait, workloads->seconds);
     }
@@ -223,10 +227,9 @@ static bool advance_crowd(const struct workloads *workloads, struct blockers *st
 }
 
 static bool advance_victim(const struct workloads *workloads, const struct workload *workload,
-                           enum resource judged)
+                           enum resource judged, double decay)
 {
     struct blockers *state = workload->state[judged];
-    double decay = exp(-workloads->seconds / WAIT_SMOOTHING_SECONDS);
 
     state->weight = state->weight * decay + (1 - decay);
     struct step step = { .seconds = workloads->seconds,
@@ -238,9 +241,19 @@ static bool advance_victim(const struct workloads *workloads, const struct workl
                          .spans_frames = judge_of(judged)->waits_span_frames };
     state->smooth_cpus += step.alpha * (workload->cpus - state->smooth_cpus);
     step.smooth_tasks = state->smooth_tasks += step.alpha * (step.tasks - state->smooth_tasks);
-    BLOCKERS_FOREACH(blocker, state)
+    if (!state->at)
+        return false;
+    double largest = 0;
+    BLOCKERS_FOREACH(blocker, state) {
         advance(blocker, &step);
-    return state->crowd && advance_crowd(workloads, state, step);
+        largest = fmax(largest, blocker->smooth_wait);
+    }
+    bool seeks_parent = advance_crowd(workloads, state, step);
+    if (fmax(largest, state->crowd->sum.smooth_wait) >= NEGLIGIBLE_TASKS)
+        return seeks_parent;
+    state->at = NULL;
+    state->crowd = NULL;
+    return false;
 }
 
 /* The crowd that a wait is a part of, if that looks for its parent. */
@@ -358,11 +371,12 @@ int blockers_detect(struct detection *detection, const struct cgperf_frame *fram
         return 0;
     TRY(workloads_add_state(workloads, judged, sizeof(struct blockers)));
     TRY(add_waits(workloads, &frame->waits, judged));
+    double decay = exp(-workloads->seconds / WAIT_SMOOTHING_SECONDS);
     bool seeks_parents = false;
     for (size_t i = 0; i < workloads->all.count; i++) {
         if (!isnan(workloads->all.at[i]->cpus)) {
             detection->judged[judged] = true;
-            seeks_parents |= advance_victim(workloads, workloads->all.at[i], judged);
+            seeks_parents |= advance_victim(workloads, workloads->all.at[i], judged, decay);
         }
     }
     if (seeks_parents)

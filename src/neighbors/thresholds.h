@@ -9,6 +9,7 @@
 #define WAIT_SMOOTHING_SECONDS  1.5   /* one interval's waits are bursty */
 #define MIN_WAIT_IMPACT         0.10  /* a smaller loss is ordinary sharing */
 #define MIN_WAITING_TASKS       0.01  /* a nearly idle victim's impact is a ratio of tiny times */
+#define NEGLIGIBLE_TASKS        1e-4  /* a hundredth of that is not worth remembering by holder */
 #define MIN_WAIT_SECONDS        1.5   /* a passing burst is no finding */
 #define WAIT_HYSTERESIS         0.5   /* of both minima, to end a finding: it must not flap */
 #define MIN_CROWD_IMPACT        0.25  /* many small neighbours together: on a busy host they are */

@@ -103,7 +103,7 @@ static int top_main(int argc, char **argv)
 
     int error =
         replay ? replay_open(&top.measurement, &top.history_options, &top.targets)
-               : measurement_open(&top.measurement, &top.targets, top.interval_ms, top.topdown);
+               : measurement_open(&top.measurement, &top.targets, top.interval_ms, top.topdown, !top.batch);
     error = error ?: top_arrange(&top) ?: (top.batch ? top_run_batch : top_run_screen)(&top);
     if (!error && !top.measurement.feed.finished) /* -n, or the key q */
         run_terminate_command(&top.measurement.feed.watch.run);

@@ -1,6 +1,7 @@
 #include "cli/top/measurement.h"
 
 #include "frame/sum.h"
+#include "monitor/cgroup_source.h"
 #include "monitor/monitor.h"
 #include "neighbors/judge.h"
 
@@ -11,6 +12,9 @@
 
 /* top is left running, and other tools must still find RMIDs. */
 #define RMID_FRACTION 0.5
+
+/* A smaller share of a CPU is drawn as 0.0%. */
+#define SCREEN_RESOLUTION 0.0005
 
 /* Without the BPF engine's word on new cgroups, each interval takes a scan of them all. */
 enum { INTERVAL_MS = 1000, FILES_ONLY_INTERVAL_MS = 3000, FILES_ONLY_FIRST_MS = 500 };
@@ -79,18 +83,20 @@ static int configure_counting(struct measurement *measurement)
     monitor_limit_rmids(monitor, RMID_FRACTION);
     monitor_expect_summing(monitor);
     monitor_sample_requests(monitor, true);
+    if (measurement->on_screen)
+        cgroup_source_skip_quiet(monitor, SCREEN_RESOLUTION);
     if (!targets_have_cgroups(measurement->feed.watch.targets))
         return 0;
     return feed_judge(&measurement->feed, NULL);
 }
 
 int measurement_open(struct measurement *measurement, const struct targets *targets,
-                     uint64_t interval_ms, bool topdown)
+                     uint64_t interval_ms, bool topdown, bool on_screen)
 {
     char events[EVENTS_SIZE];
 
     *measurement =
-        (struct measurement){ .interval_ms = interval_ms ?: INTERVAL_MS, .topdown = topdown };
+        (struct measurement){ .interval_ms = interval_ms ?: INTERVAL_MS, .topdown = topdown, .on_screen = on_screen };
     int error =
         feed_open_host(&measurement->feed, targets,
                        counting_options(targets, measurement->interval_ms, topdown, events));

@@ -11,6 +11,7 @@ struct measurement {
     struct notes notes;       /* of OOM kills and restarts, and of the history's gaps */
     uint64_t interval_ms;
     bool topdown;     /* it counts the top-down events, in place of the caches' */
+    bool on_screen;   /* its figures are only drawn, and so need few digits */
     bool files_only;  /* it may not count, and has only the events of the cgroup files */
     bool all_cgroups; /* measurement_set_all_cgroups() has added them */
 
@@ -21,7 +22,7 @@ struct measurement {
 
 /* Opens and starts. 0 ms picks an interval. Close it whether or not this fails. */
 int measurement_open(struct measurement *measurement, const struct targets *targets,
-                     uint64_t interval_ms, bool topdown);
+                     uint64_t interval_ms, bool topdown, bool on_screen);
 /* Says what went wrong if `error` is negative, and returns the exit status. */
 int measurement_close(struct measurement *measurement, int error);
 

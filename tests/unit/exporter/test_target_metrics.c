@@ -61,6 +61,7 @@ static void publish(void)
     assert_ok(target_metrics_write(&page, &registry, &frame));
     assert_ok(request_metrics_add(&request_metrics, &registry, &frame));
     assert_ok(request_metrics_write(&page, &request_metrics, &registry));
+    assert_ok(exposition_finish(&page));
     assert_true(page.size < sizeof text);
     for (size_t got; (got = exposition_read(&page, &cursor, text + used, 7));)
         used += got;

@@ -23,13 +23,18 @@ struct stat_reading {
     uint64_t value, time;
 };
 
+/* For how long a cgroup has run, or waited for a CPU, since the files that count it were read. */
+struct unread_time {
+    uint64_t since;
+    double ms;
+};
+
 struct target_stats {
     struct cgroup_stat_files files;
     struct stat_reading first[CGROUP_STATS], last[CGROUP_STATS]; /* of this interval */
     uint64_t busy_time; /* when it was last seen to have run */
     unsigned reads, ever_found;
-    uint64_t read_time; /* when its files were last read */
-    double unread_ms;   /* for how long it has run or waited for a CPU since then */
+    struct unread_time ran, waited;
     /* Only for kernels whose count leaves out the ancestors' quotas. */
     uint64_t ancestors_throttled;
     bool was_ancestor_throttled; /* in this interval */
@@ -128,24 +133,29 @@ static void read_stats(const struct cgroup_stats *stats, const struct target *ta
             set_reading(own, stat, values[stat], now);
 }
 
-static bool is_quiet(const struct cgroup_stats *stats, const struct target_stats *own, uint64_t now)
+/* If it returns false, the files must be read now. */
+static bool stays_unread(const struct cgroup_stats *stats, struct unread_time *unread, uint64_t now)
 {
-    return own->unread_ms < stats->resolution * stats->monitor->frame.seconds * 1000 &&
-           own->read_time && now < own->read_time + MAX_UNREAD;
+    if (unread->ms < stats->resolution * stats->monitor->frame.seconds * 1000 && unread->since &&
+        now < unread->since + MAX_UNREAD)
+        return true;
+    *unread = (struct unread_time){ .since = now };
+    return false;
 }
 
 /* A bit for each statistic whose file need not be read now. */
 static unsigned taken_as_unchanged(const struct cgroup_stats *stats, const struct target *target,
-                                   const struct target_stats *own, uint64_t now)
+                                   struct target_stats *own, uint64_t now)
 {
-    static const enum cgroup_stat of_running[] = { CGROUP_CPU_USAGE, CGROUP_CPU_SYSTEM,
-                                                   CGROUP_CPU_THROTTLED, CGROUP_CPU_PRESSURE,
-                                                   CGROUP_MEMORY_USAGE };
     unsigned unchanged = 0;
 
-    for (size_t i = 0; i < COUNT_OF(of_running) && is_quiet(stats, own, now); i++)
-        if (own->last[of_running[i]].time)
-            unchanged |= 1U << of_running[i];
+    if (stays_unread(stats, &own->ran, now))
+        unchanged |= 1U << CGROUP_CPU_USAGE | 1U << CGROUP_CPU_SYSTEM | 1U << CGROUP_MEMORY_USAGE;
+    if (stays_unread(stats, &own->waited, now))
+        unchanged |= 1U << CGROUP_CPU_PRESSURE | 1U << CGROUP_CPU_THROTTLED;
+    for (enum cgroup_stat stat = 0; unchanged && stat < CGROUP_STATS; stat++)
+        if (!own->last[stat].time)
+            unchanged &= ~(1U << stat);
     /* While the host kills nothing, no cgroup does, not even one that went before it was read. */
     if (stats->reads_since_oom > 1 && (own->last[CGROUP_OOM_KILLS].time || target->cgroup->gone))
         unchanged |= 1U << CGROUP_OOM_KILLS;
@@ -177,10 +187,6 @@ static void read_target(struct cgroup_stats *stats, const struct target *target,
     if (!own)
         return;
     unsigned unchanged = taken_as_unchanged(stats, target, own, now);
-    if (!is_quiet(stats, own, now)) {
-        own->read_time = now;
-        own->unread_ms = 0;
-    }
     for (enum cgroup_stat stat = 0; stat < CGROUP_STATS; stat++) {
         if (unchanged & 1U << stat) {
             own->first[stat].time = own->first[stat].time ?: stats->monitor->read_time - 1;
@@ -390,8 +396,10 @@ static int stats_read_last(void *self, struct cgperf_frame *frame)
         const struct target *target = stats->monitor->targets.at[i];
         struct target_stats *own = target->source_data[stats->slot];
 
-        if (own)
-            own->unread_ms += fmax(ms_of(frame, target, ran), ms_of(frame, target, waited));
+        if (!own)
+            continue;
+        own->ran.ms += ms_of(frame, target, ran);
+        own->waited.ms += ms_of(frame, target, waited);
     }
     return read_interval(stats, frame);
 }

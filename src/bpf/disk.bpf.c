@@ -4,16 +4,16 @@
  * The hooks run with cold caches, after the CPU has idled for the disk. So a task's direct I/O uses
  * only arrays, whose lookups the verifier inlines, and calls no helper but for the time and task.
  */
-#include "bpf/disk.h"
-#include "bpf/disk_types.bpf.h"
+#include "bpf/disk_owner.bpf.h"
+#include "bpf/disk_throttling.bpf.h"
+#include "bpf/mix.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-#define MAX_ANCESTORS 32
 #define MAX_PROBES 64
 #define MAX_FRONT_MERGES 16
-#define MAX_DISKS_OF_CGROUP 64
-#define ROOT_CGROUP 1
+#define SKETCH_BATCH 32 /* pages */
+#define MAX_SKETCH_BATCHES 32
 #define NOT_FOUND (-1)
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
@@ -31,12 +31,6 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile __u32 slot_count = 1; /* a power of two */
 
-struct owner {
-    struct disk_key key;
-    __u64 cgroup; /* the address of key.cgroup, or 0 if its ancestors need no record */
-    bool cached, writeback;
-};
-
 /* It fills a cache line. */
 struct started_request {
     __u64 bio; /* the request's first; 0 in a free slot */
@@ -49,11 +43,6 @@ struct started_request {
 struct disk_state {
     __u64 work, quickest[DISK_DIRECTIONS + 1]; /* the last is for flushes */
     __u64 padding[4];
-};
-
-struct dirtier {
-    __u64 cgroup;
-    __u64 flags; /* of a disk_key */
 };
 
 /* A request has the slot that its bio's address picks. If that is taken, it goes to `overflow`. */
@@ -103,21 +92,6 @@ struct {
     __type(value, __u32);
 } copying_disks SEC(".maps");
 
-/* The cgroup that last dirtied a page of each file, by the file's address_space. The kernel knows
- * that only on cgroup v2 with the memory and io controllers. */
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __type(key, __u64);
-    __type(value, struct dirtier);
-} dirtiers SEC(".maps");
-
-/* For cgroups that user space does not know. */
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __type(key, __u64);
-    __type(value, __u64);
-} parents SEC(".maps");
-
 __u64 lost_requests;
 __u32 account_claims[MAX_DISK_ACCOUNTS], disk_claims[MAX_DISKS];
 
@@ -136,15 +110,6 @@ static __always_inline bool claim(__u32 *claims)
 static __always_inline __u32 hash_of(__u64 value)
 {
     return value * GOLDEN_RATIO >> 32;
-}
-
-/* The verifier allows no arithmetic on a pointer, but takes a copy of its low half for a number. */
-static __always_inline __u32 low_bits(__u64 pointer)
-{
-    __u32 bits;
-
-    asm volatile("%0 = %1" : "=w"(bits) : "w"((__u32)pointer));
-    return bits;
 }
 
 static __always_inline void *element(void *array, __u32 index)
@@ -171,150 +136,6 @@ static __always_inline struct gendisk *probe_disk(struct bio *bio)
 {
     return bpf_core_field_exists(bio->bi_bdev) ? BPF_CORE_READ(bio, bi_bdev, bd_disk)
                                                : BPF_CORE_READ(bio, bi_disk);
-}
-
-__noinline int record_ancestors(__u64 address)
-{
-    struct cgroup *cgroup = (struct cgroup *)address;
-
-    for (int up = 0; up < MAX_ANCESTORS; up++) {
-        struct cgroup *above = BPF_CORE_READ(cgroup, self.parent, cgroup);
-        __u64 id = BPF_CORE_READ(cgroup, kn, id), parent = BPF_CORE_READ(above, kn, id);
-
-        if (!parent || bpf_map_lookup_elem(&parents, &id))
-            break;
-        bpf_map_update_elem(&parents, &id, &parent, BPF_ANY);
-        cgroup = above;
-    }
-    return 0;
-}
-
-static __always_inline bool is_loop_worker(__u32 task_flags)
-{
-    const __u32 all = PF_KTHREAD | PF_LOCAL_THROTTLE | PF_MEMALLOC_NOIO;
-
-    return (task_flags & all) == all;
-}
-
-/* The tracepoint is writeback_dirty_folio, or writeback_dirty_page before Linux 5.17. Unlike those
- * of a dirty inode, it does not fire when a reader changes the file's atime. */
-SEC("raw_tp")
-int on_dirty(__u64 *arguments)
-{
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-    __u64 mapping = arguments[1];
-    struct dirtier now = { .cgroup =
-                               hierarchy ? probe_cgroup_of(task) : bpf_get_current_cgroup_id() };
-    struct dirtier *last = bpf_map_lookup_elem(&dirtiers, &mapping);
-
-    if (last && last->cgroup == now.cgroup && now.cgroup != ROOT_CGROUP)
-        return 0;
-    __u32 task_flags = BPF_CORE_READ(task, flags);
-    if (is_loop_worker(task_flags))
-        now = (struct dirtier){ .cgroup = ROOT_CGROUP, .flags = DISK_BACKS_LOOP };
-    else if (task_flags & PF_KTHREAD)
-        return 0;
-    if ((last && last->cgroup == now.cgroup && last->flags == now.flags) ||
-        (BPF_CORE_READ((struct address_space *)mapping, host, i_mode) & S_IFMT) != S_IFREG)
-        return 0;
-    bpf_map_update_elem(&dirtiers, &mapping, &now, BPF_ANY);
-    record_ancestors((__u64)probe_cgroup(task));
-    return 0;
-}
-
-/* A page is locked while the page cache reads it, and is marked while it is written back. */
-static __always_inline __u64 page_cache_flag(bool writes)
-{
-    return writes ? 1ULL << bpf_core_enum_value(enum pageflags, PG_writeback)
-                  : 1ULL << PG_LOCKED_BIT;
-}
-
-/* The address_space for which the bio reads or writes back cached pages, or 0. */
-static __always_inline __u64 cached_mapping(struct bio *bio, bool writes)
-{
-    __u64 page = (__u64)BPF_CORE_READ(bio, bi_io_vec, bv_page);
-    struct {
-        __u64 flags, head;
-    } words;
-
-    bpf_probe_read_kernel(&words, sizeof words, (void *)page);
-    if (words.head & PAGE_IS_TAIL) {
-        /* Newer kernels may keep a mask there in place of the head's address. */
-        page = words.head >> 32 == ~0U ? page & words.head : words.head - PAGE_IS_TAIL;
-        bpf_probe_read_kernel(&words, sizeof words, (void *)page);
-    }
-    if (!(words.flags & page_cache_flag(writes)))
-        return 0;
-    __u64 mapping = bpf_core_type_exists(struct folio)
-                        ? (__u64)BPF_CORE_READ((struct folio *)page, mapping)
-                        : (__u64)BPF_CORE_READ((struct page *)page, mapping);
-    return mapping & PAGE_MAPPING_ANON ? 0 : mapping;
-}
-
-/* For a bio that a kernel thread submits, as when a limit has held it up. */
-static __always_inline void take_owner_from_blkcg(struct bio *bio, struct owner *owner)
-{
-    owner->key.cgroup = ROOT_CGROUP;
-    if (!bpf_core_field_exists(bio->bi_blkg))
-        return;
-    struct cgroup *cgroup = BPF_CORE_READ(bio, bi_blkg, blkcg, css.cgroup);
-    if (!BPF_CORE_READ(cgroup, level))
-        return;
-    owner->key.cgroup = BPF_CORE_READ(cgroup, kn, id);
-    if (BPF_CORE_READ(cgroup, root, hierarchy_id) == hierarchy)
-        owner->cgroup = (__u64)cgroup;
-    else
-        owner->key.flags |= DISK_OF_BLKIO;
-}
-
-/* Cached pages are their dirtier's, whoever has them written. Anything else is the submitter's. */
-static __always_inline void find_owner(struct bio *bio, struct owner *owner)
-{
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-    __u32 task_flags = BPF_CORE_READ(task, flags),
-          operation = BPF_CORE_READ(bio, bi_opf) & REQ_OP_MASK;
-    bool moves = operation <= DISK_WRITE && BPF_CORE_READ(bio, bi_iter.bi_size);
-    __u64 mapping = moves ? cached_mapping(bio, operation) : 0;
-    struct dirtier *dirtier =
-        operation && mapping ? bpf_map_lookup_elem(&dirtiers, &mapping) : NULL;
-
-    owner->cached = mapping != 0;
-    if (task_flags & PF_KTHREAD) {
-        take_owner_from_blkcg(bio, owner);
-        owner->writeback = operation && mapping;
-        if (is_loop_worker(task_flags))
-            owner->key.flags |= DISK_BACKS_LOOP;
-        else if (operation && moves && !mapping)
-            owner->key.flags |= DISK_KERNEL_PAGES;
-    } else {
-        struct cgroup *cgroup = probe_cgroup(task);
-
-        owner->cgroup = (__u64)cgroup;
-        owner->key.cgroup = BPF_CORE_READ(cgroup, kn, id);
-    }
-    if (dirtier) {
-        owner->writeback |= dirtier->cgroup != owner->key.cgroup;
-        owner->key.cgroup = dirtier->cgroup;
-        owner->key.flags = (owner->key.flags & DISK_BACKS_LOOP) | dirtier->flags;
-        owner->cgroup = 0;
-    }
-    if (operation && owner->key.flags & (DISK_BACKS_LOOP | DISK_KERNEL_PAGES))
-        owner->key.flags |= DISK_WRITES;
-}
-
-/* The same without a helper's reads, for a task's direct I/O. False for any other bio. */
-static __always_inline bool find_direct_owner(struct bio *bio, struct owner *owner)
-{
-    if (!bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf))
-        return false;
-    struct task_struct *task = bpf_get_current_task_btf();
-    const __u64 *page = (const __u64 *)bio->bi_io_vec->bv_page;
-
-    if (task->flags & PF_KTHREAD || page[0] & page_cache_flag(bio->bi_opf & REQ_OP_MASK) ||
-        low_bits(((const volatile __u64 *)page)[1]) & PAGE_IS_TAIL)
-        return false;
-    owner->key.cgroup = cgroup_of(task);
-    return true;
 }
 
 /* The index of the disk's state, or NOT_FOUND if there is no room. */
@@ -433,6 +254,8 @@ int on_request(__u64 *arguments)
     bool direct = find_direct_owner(bio, &owner);
     if (!direct)
         find_owner(bio, &owner);
+    if (disk->major == LOOP_MAJOR)
+        note_loop_request(bio, true);
 
     struct started_request request = { .bio = (__u64)bio,
                                        .account = account_of(&owner, bio, direct),
@@ -511,6 +334,24 @@ static __always_inline void add_times(struct disk_sums *sums, struct disk_state 
         __sync_fetch_and_add(&sums->direct_delay, delay);
 }
 
+/* The verifier checks this once, and not for each turn of its caller's loop. */
+__noinline int sketch_batch(__u32 index, __u64 page, __u64 end)
+{
+    struct disk_account *account = element(&accounts, index);
+
+    for (int i = 0; account && i < SKETCH_BATCH && page < end; i++)
+        page_sketch_add(&account->cached_reads, mix(mix(account->key.device, page++), 0));
+    return 0;
+}
+
+static __always_inline void sketch_read(__u32 account, __u64 sector, __u64 bytes)
+{
+    __u64 page = (sector << 9) / SKETCH_PAGE_SIZE, end = page + bytes / SKETCH_PAGE_SIZE;
+
+    for (int i = 0; i < MAX_SKETCH_BATCHES && page < end; i++, page += SKETCH_BATCH)
+        sketch_batch(account, page, end);
+}
+
 static __always_inline void count(const struct started_request *request, struct request *rq,
                                   __u64 bytes)
 {
@@ -520,6 +361,8 @@ static __always_inline void count(const struct started_request *request, struct 
 
     if (!account || !state)
         return;
+    if (account->key.device >> 20 == LOOP_MAJOR)
+        note_loop_request((struct bio *)request->bio, false);
     struct disk_sums *sums = &account->sums;
     bytes = operation <= DISK_WRITE ? bytes : 0; /* a discard moves nothing */
     __u64 work = bytes ? bytes + REQUEST_WORK : FLUSH_WORK;
@@ -528,8 +371,10 @@ static __always_inline void count(const struct started_request *request, struct 
     if (operation == DISK_READ) {
         __sync_fetch_and_add(&sums->bytes[DISK_READ], bytes);
         __sync_fetch_and_add(&sums->requests[DISK_READ], 1);
-        if (request->cached)
+        if (request->cached) {
             __sync_fetch_and_add(&sums->cached_bytes[DISK_READ], bytes);
+            sketch_read(request->account, rq->__sector, bytes);
+        }
         if (rq->__sector == account->next_sector)
             __sync_fetch_and_add(&sums->sequential_bytes, bytes);
         account->next_sector = rq->__sector + (bytes >> 9);
@@ -584,69 +429,6 @@ int on_complete(__u64 *arguments)
     } else {
         request->bio = 0;
         __sync_fetch_and_add(&request->claims, -1);
-    }
-    return 0;
-}
-
-/* Whether the throttler has bios queued for this group on its disk. */
-__noinline int holds_bios(__u64 address)
-{
-    struct blkcg_gq *blkg = (struct blkcg_gq *)address;
-
-    if (!bpf_core_type_exists(struct throtl_grp))
-        return 0;
-    struct throtl_data *throttler = BPF_CORE_READ(blkg, q, td);
-    /* The throttler's number among the policies depends on the order in which they registered. */
-    for (int policy = 0; throttler && policy < BLKCG_MAX_POLS; policy++) {
-        struct throtl_grp *group;
-
-        bpf_probe_read_kernel(&group, sizeof group, &blkg->pd[0] + policy);
-        if (BPF_CORE_READ(group, td) == throttler)
-            return BPF_CORE_READ(group, flags) & THROTL_TG_PENDING;
-    }
-    return 0;
-}
-
-/* The same for the group or an ancestor. */
-__noinline int is_throttled(__u64 blkg)
-{
-    if (!bpf_core_type_exists(struct throtl_grp))
-        return 0;
-    struct throtl_data *throttler = BPF_CORE_READ((struct blkcg_gq *)blkg, q, td);
-    if (bpf_core_field_exists(throttler->nr_queued) &&
-        !BPF_CORE_READ(throttler, nr_queued[DISK_READ]) &&
-        !BPF_CORE_READ(throttler, nr_queued[DISK_WRITE]))
-        return 0;
-    for (int up = 0; blkg && up < MAX_ANCESTORS; up++) {
-        if (holds_bios(blkg))
-            return 1;
-        blkg = (__u64)BPF_CORE_READ((struct blkcg_gq *)blkg, parent);
-    }
-    return 0;
-}
-
-/* Writes the cgroup of each process whose cgroup has bios that a limit holds. No tracepoint tells
- * of a bio until the throttler lets it go. */
-SEC("iter/task")
-int list_throttled(struct bpf_iter__task *context)
-{
-    struct task_struct *task = context->task;
-    struct blkcg *blkcg;
-
-    if (!task || !bpf_core_type_exists(struct throtl_grp) || task->pid != task->tgid ||
-        task->flags & PF_KTHREAD)
-        return 0;
-    struct css_set *set = BPF_CORE_READ(task, cgroups);
-    bpf_probe_read_kernel(&blkcg, sizeof blkcg,
-                          &set->subsys[0] + bpf_core_enum_value(enum cgroup_subsys_id, io_cgrp_id));
-    struct hlist_node *node = BPF_CORE_READ(blkcg, blkg_list.first);
-    for (int i = 0; node && i < MAX_DISKS_OF_CGROUP; i++, node = BPF_CORE_READ(node, next)) {
-        if (is_throttled((__u64)node - bpf_core_field_offset(struct blkcg_gq, blkcg_node))) {
-            __u64 cgroup = probe_cgroup_of(task);
-
-            bpf_seq_write(context->meta->seq, &cgroup, sizeof cgroup);
-            break;
-        }
     }
     return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frame/disk_sums.h"
+#include "frame/page_sketch.h"
 
 enum {
     MAX_DISK_ACCOUNTS = 8192, /* both are powers of two */
@@ -28,12 +29,13 @@ struct disk_key {
     __u32 flags;
 };
 
-/* It fills two cache lines. */
+/* Up to the sketch, which only reads into the page cache touch, it fills two cache lines. */
 struct disk_account {
     struct disk_key key;
     __u64 next_sector;
     __u64 disk; /* the index of the disk's state */
     struct disk_sums sums;
+    struct page_sketch cached_reads; /* user space empties it */
 };
 
 struct known_disk {

@@ -53,6 +53,7 @@ static int open_skeleton(void *context, struct bpf_object_skeleton **skeleton)
     TRY(bpf_map__set_max_entries(bpf->maps.slots, slots));
     TRY(bpf_map__set_max_entries(bpf->maps.overflow, entries));
     TRY(bpf_map__set_max_entries(bpf->maps.parents, entries));
+    TRY(bpf_map__set_max_entries(bpf->maps.loop_pages, entries));
     return bpf_map__set_max_entries(bpf->maps.dirtiers, entries);
 }
 
@@ -123,6 +124,8 @@ static int drain_account(struct disk_engine *engine, size_t index, uint64_t now)
         disk_sums_add(&count.sums, &drained->sums, -1);
         disk_sums_add(&drained->sums, &count.sums, 1);
         drained->changed_at = now;
+        if (count.sums.cached_bytes[DISK_READ])
+            count.cached_reads = EXCHANGE(account->cached_reads, (struct page_sketch){ 0 });
         return ARRAY_PUSH(engine->counts.list, count);
     }
     if (!drained->changed_at) {

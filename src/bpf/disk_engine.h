@@ -18,6 +18,7 @@ DEFINE_CLEANUP(struct disk_engine *, disk_engine_close)
 struct disk_count {
     struct disk_key key;
     struct disk_sums sums;
+    struct page_sketch cached_reads;
 };
 
 /* The engine owns it, and changes it at the next drain. A key may come more than once. */

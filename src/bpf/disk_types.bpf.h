@@ -3,6 +3,10 @@
 
 #include "bpf/kernel_types.bpf.h"
 
+#define MAX_ANCESTORS 32
+
+#define LOOP_MAJOR 7
+#define GFP_IO 0x40
 #define REQ_OP_MASK 0xff /* of bi_opf: 0 reads, 1 writes */
 #define S_IFMT 0170000
 #define S_IFREG 0100000
@@ -23,6 +27,7 @@ struct inode {
 
 struct address_space {
     struct inode *host;
+    unsigned gfp_mask;
 } KERNEL_TYPE;
 
 struct page {
@@ -81,7 +86,7 @@ struct bio_vec {
 } KERNEL_TYPE;
 
 struct bvec_iter {
-    unsigned bi_size;
+    unsigned bi_size, bi_idx;
 } KERNEL_TYPE;
 
 struct bio {

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "frame/disk_sums.h"
+#include "frame/page_sketch.h"
 
 enum { DISK_MINOR_BITS = 20, DISK_ID_NAME_SIZE = 32, MAX_LOWER_DISKS = 64 };
 
@@ -32,6 +33,7 @@ struct disk_user {
     bool throttled;        /* at the interval's end, an I/O limit held some of its bios */
     struct disk_id last_used, last_written; /* in this interval or an earlier one */
     double seconds_since_write;
+    struct page_sketch cached_reads;
 };
 
 #define NO_DISK_USER SIZE_MAX

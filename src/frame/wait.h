@@ -30,6 +30,7 @@ struct wait_details {
     uint32_t device; /* major << 20 | minor */
     double waiter_bytes, holder_bytes; /* moved on the disk, or brought into memory */
     double holder_memory, memory_limit;
+    double reread_set; /* the size of the pages that the waiter keeps reading back; 0 if unknown */
     double limit_bytes, limit_requests; /* a second, of its limit on the disk; 0 for none */
     double quota_cpus; /* of the CPU quota that throttled it, or 0 if that is unknown */
     bool inferred;     /* from what both did meanwhile, not from the waits themselves */

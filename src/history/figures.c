@@ -40,6 +40,7 @@ static const struct figure figures[] = {
     FIGURE("culprit-bytes", REAL, evidence.details.holder_bytes),
     FIGURE("culprit-memory", REAL, evidence.details.holder_memory),
     FIGURE("memory-limit", REAL, evidence.details.memory_limit),
+    FIGURE("reread-set", REAL, evidence.details.reread_set),
     FIGURE("limit-bytes", REAL, evidence.details.limit_bytes),
     FIGURE("limit-requests", REAL, evidence.details.limit_requests),
     FIGURE("quota-cpus", REAL, evidence.details.quota_cpus),

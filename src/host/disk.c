@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "host/cgroup_tree.h"
 
-enum { MINOR_BITS = 20, MAX_FILE_BYTES = 1 << 20 };
+enum { MINOR_BITS = 20, MAX_FILE_BYTES = 1 << 20, UUID_SIZE = 256 };
 
 char *disk_number(uint32_t device, char text[DISK_NAME_SIZE])
 {
@@ -91,17 +91,41 @@ size_t disk_lower_devices(uint32_t device, uint32_t *devices, size_t capacity)
     return count;
 }
 
-static bool writes_copies(int dir)
+/* LVM builds RAID, caches and thin volumes from hidden volumes of its own. */
+static bool is_on_lvm_volumes(int dir)
 {
-    char line[256];
+    AUTO_DIR DIR *slaves = NULL;
+    char path[PATH_MAX], uuid[UUID_SIZE];
 
-    if (file_read_line(dir, "dm/uuid", line, sizeof line) >= 0)
-        return starts_with(line, "CRYPT-");
-    return file_read_line(dir, "md/level", line, sizeof line) >= 0 && starts_with(line, "raid") &&
-           line[4] >= '4' && line[4] <= '6';
+    if (directory_open(dir, "slaves", &slaves) < 0)
+        return false;
+    for (struct dirent *entry; (entry = directory_next(slaves));) {
+        snprintf(path, sizeof path, "%s/dm/uuid", entry->d_name);
+        if (file_read_line(dirfd(slaves), path, uuid, sizeof uuid) >= 0 &&
+            starts_with(uuid, "LVM-"))
+            return true;
+    }
+    return false;
 }
 
-int disk_list_copying(disk_list *devices)
+/* The device mapper tells its targets only to CAP_SYS_ADMIN, which the services give up. A UUID
+ * tells which tool made the device. */
+static enum disk_copies copies_of(int dir)
+{
+    char line[UUID_SIZE];
+
+    if (file_read_line(dir, "dm/uuid", line, sizeof line) >= 0)
+        return starts_with(line, "CRYPT-")                                ? DISK_COPIES
+               : starts_with(line, "mpath-") || starts_with(line, "part") ? DISK_PASSES_ON
+               : !starts_with(line, "LVM-") || is_on_lvm_volumes(dir)     ? DISK_MAY_COPY
+                                                                          : DISK_PASSES_ON;
+    return file_read_line(dir, "md/level", line, sizeof line) >= 0 && starts_with(line, "raid") &&
+                   line[4] >= '4' && line[4] <= '6'
+               ? DISK_COPIES
+               : DISK_PASSES_ON;
+}
+
+int disk_list_copying(stacked_disk_list *list)
 {
     AUTO_DIR DIR *disks = NULL;
 
@@ -111,9 +135,10 @@ int disk_list_copying(disk_list *devices)
         if (!starts_with(entry->d_name, "dm-") && !starts_with(entry->d_name, "md"))
             continue;
         AUTO_CLOSE int dir = openat(dirfd(disks), entry->d_name, O_PATH | O_CLOEXEC);
-        uint32_t device = dir >= 0 && writes_copies(dir) ? read_device(dir, "dev") : 0;
-        if (device)
-            TRY(ARRAY_PUSH(*devices, device));
+        struct stacked_disk disk = { .copies = dir >= 0 ? copies_of(dir) : DISK_PASSES_ON };
+
+        if (disk.copies != DISK_PASSES_ON && (disk.device = read_device(dir, "dev")))
+            TRY(ARRAY_PUSH(*list, disk));
     }
     return 0;
 }

@@ -10,8 +10,6 @@
 
 enum { DISK_NAME_SIZE = 32 };
 
-typedef ARRAY(uint32_t) disk_list;
-
 /* "nvme0n1". False if sysfs does not have the device, and `name` is then its number. */
 bool disk_name(uint32_t device, char name[DISK_NAME_SIZE]);
 /* "259:0" */
@@ -25,9 +23,20 @@ uint32_t disk_of_hidden_path(const char *name);
  * how many those are, at most `capacity`. */
 size_t disk_lower_devices(uint32_t device, uint32_t *devices, size_t capacity);
 
-/* Adds the devices that write from pages of their own, so that the requests below them do not show
- * whose data they carry: dm-crypt, and RAID 4 to 6. */
-int disk_list_copying(disk_list *devices);
+/* A device that writes copies, from pages of its own, hides whose data the requests below carry. */
+struct stacked_disk {
+    uint32_t device;
+    enum disk_copies {
+        DISK_PASSES_ON,
+        DISK_MAY_COPY, /* LVM's RAID, thin and cached volumes, and what dmsetup made */
+        DISK_COPIES,   /* cryptsetup's devices, and md's RAID 4 to 6 */
+    } copies;
+};
+
+typedef ARRAY(struct stacked_disk) stacked_disk_list;
+
+/* Adds those that copy, or may. */
+int disk_list_copying(stacked_disk_list *list);
 
 /* Whether any task of the host sleeps for I/O at this moment. True if that is unknown. */
 bool host_waits_for_io(void);

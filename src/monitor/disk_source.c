@@ -8,7 +8,7 @@
 #include "bpf/disk_engine.h"
 #include "host/disk.h"
 #include "monitor/ancestors.h"
-#include "monitor/disk_stack.h"
+#include "monitor/copying_disks.h"
 #include "monitor/runqueue_source.h"
 
 #define STACK_SCAN_PERIOD (10 * NS_PER_SECOND)
@@ -20,8 +20,9 @@ enum { MAX_ANCESTORS = 256 };
 struct target_disks {
     struct disk_sums own, total; /* in this interval; the total includes the targets below it */
     bool has_uses;
-    size_t user;       /* its index in the frame's facts, or NO_DISK_USER */
-    uint64_t blkio_id; /* of the cgroup with its path in v1's blkio hierarchy, or 0 */
+    struct page_sketch cached_reads; /* its own, in this interval */
+    size_t user;                     /* its index in the frame's facts, or NO_DISK_USER */
+    uint64_t blkio_id;               /* of the cgroup with its path in v1's blkio hierarchy, or 0 */
     struct disk_id last_used, last_written;
     uint64_t written_at;
 };
@@ -117,44 +118,10 @@ static void disks_remove(void *self, struct target *target)
     free(TAKE(target->source_data[disks->slot]));
 }
 
-static struct disk_set lower_devices(uint32_t device)
-{
-    struct disk_set set;
-
-    set.count = disk_lower_devices(device, set.at, COUNT_OF(set.at));
-    return set;
-}
-
-/* Of two copying devices on each other, only the upper one sees whose the data is. */
 static int find_copying_disks(struct disks *disks)
 {
-    struct disk_stack *stack = &disks->stack;
-    disk_list devices = { 0 };
-    int error = disk_list_copying(&devices);
-    AUTO_FREE uint32_t *found = devices.at;
-
-    TRY(error);
     disks->stack_scanned_at = now_ns();
-    for (size_t i = 0; i < stack->copying.count; i++) {
-        uint32_t device = stack->copying.at[i].at[0];
-        bool remains = false;
-
-        for (size_t j = 0; j < devices.count; j++)
-            remains |= found[j] == device;
-        if (!remains)
-            TRY(disk_engine_watch_copies(disks->engine, device, false));
-    }
-    stack->copying.count = 0;
-    for (size_t i = 0; i < MIN(devices.count, MAX_DISKS); i++)
-        TRY(ARRAY_PUSH(stack->copying, lower_devices(found[i])));
-    for (size_t i = 0; i < stack->copying.count; i++) {
-        bool is_top = true;
-
-        for (size_t j = 0; j < stack->copying.count; j++)
-            is_top &= j == i || !disk_set_has(&stack->copying.at[j], found[i]);
-        TRY(disk_engine_watch_copies(disks->engine, found[i], is_top));
-    }
-    return 0;
+    return copying_disks_update(&disks->stack, disks->engine);
 }
 
 static int disks_prepare(void *self)
@@ -298,6 +265,8 @@ static int take_count(struct disks *disks, const struct owned_sums *count)
         if (above && !nearest) {
             nearest = cgroup->owner;
             above->has_uses = true;
+            if (counts && count->cached_reads)
+                page_sketch_merge(&above->cached_reads, count->cached_reads);
         }
     }
     return disks->records_facts ? add_to_use(disks, nearest, count) : 0;
@@ -317,7 +286,8 @@ static int add_owned_sums(struct disks *disks, const struct disk_count *count)
                                            .path = cgroup ? cgroup->path : "/",
                                            .device = disks->ids.at[id].device,
                                            .flags = count->key.flags,
-                                           .sums = count->sums });
+                                           .sums = count->sums,
+                                           .cached_reads = &count->cached_reads });
 }
 
 static int disks_collect(void *self)
@@ -382,6 +352,7 @@ static int add_user(const struct disks *disks, const struct target *target,
         .io_sleep = blocked->on_io,
         .queue_sleep = blocked->on_queue,
         .other_sleep = blocked->otherwise,
+        .cached_reads = own->cached_reads,
         .last_used = own->last_used,
         .last_written = own->last_written,
         .seconds_since_write =
@@ -401,10 +372,9 @@ static int add_limits(void *self, const char *path, struct cgperf_frame *frame)
     if (limits.count)
         TRY(frame_keep(frame, &path));
     for (size_t i = 0; i < limits.count; i++) {
-        struct disk_limit limit = { .path = path,
-                                    .disk = disk_id_of(found[i].device),
-                                    .covers = lower_devices(found[i].device) };
+        struct disk_limit limit = { .path = path, .disk = disk_id_of(found[i].device) };
 
+        limit.covers.count = disk_lower_devices(found[i].device, limit.covers.at, MAX_LOWER_DISKS);
         memcpy(limit.bytes, found[i].bytes, sizeof limit.bytes);
         memcpy(limit.requests, found[i].requests, sizeof limit.requests);
         TRY(ARRAY_PUSH(frame->disks.limits, limit));
@@ -424,10 +394,11 @@ static void mark_throttled(void *self, uint64_t id)
         disks->monitor->frame.disks.users.at[own->user].throttled = true;
 }
 
+/* A limit below a loop device holds a task up inside its requests. */
 static bool may_be_throttled(const struct disk_user *user, double seconds)
 {
     return user->io_sleep >= user->sums.direct_wait + MIN_THROTTLED_NS ||
-           disk_user_is_asynchronous(user, seconds);
+           disk_user_is_asynchronous(user, seconds) || disk_is_loop(user->last_used.device);
 }
 
 static int record_facts(struct disks *disks, struct cgperf_frame *frame)
@@ -500,7 +471,8 @@ static int disks_read(void *self, struct cgperf_frame *frame)
             fill(disks, monitor->targets.at[i], frame);
         if (own) {
             own->own = own->total = (struct disk_sums){ 0 };
-            own->has_uses = false;
+            if (EXCHANGE(own->has_uses, false))
+                own->cached_reads = (struct page_sketch){ 0 };
         }
         monitor->targets.at[i]->blocked = (struct blocked_time){ 0 };
     }

@@ -10,6 +10,8 @@
  * they are overwritten first, and so pending bytes fade. */
 #define FADE_SECONDS 30
 #define FORGET_SECONDS 120
+/* The rest of what a device passes on as it is may still be under way. */
+#define MIN_PASSED_SHARE 0.5
 
 /* A cgroup that has used a loop device or a copying one. */
 struct upper_user {
@@ -19,6 +21,7 @@ struct upper_user {
     double pending[DISK_DIRECTIONS];   /* bytes that have not been seen below */
     double seen[DISK_DIRECTIONS];      /* below, in this drain */
     double direct_share, cached_share; /* of its last writes to a copying device */
+    double queued, passed; /* fading sums of its writes to that, and of its own ones below */
     double idle_seconds;
 };
 
@@ -33,13 +36,15 @@ void disk_stack_clear(struct disk_stack *stack)
 
 static void age_users(struct disk_stack *stack, double seconds)
 {
+    double fade = exp(-seconds / FADE_SECONDS);
     size_t kept = 0;
 
     for (size_t i = 0; i < stack->users.count; i++) {
         struct upper_user user = stack->users.at[i];
 
-        user.pending[DISK_WRITE] = fmax(user.pending[DISK_WRITE] - user.seen[DISK_WRITE], 0) *
-                                   exp(-seconds / FADE_SECONDS);
+        user.pending[DISK_WRITE] = fmax(user.pending[DISK_WRITE] - user.seen[DISK_WRITE], 0) * fade;
+        user.queued *= fade;
+        user.passed *= fade;
         /* A read that has completed without a request below was served from the page cache. */
         user.pending[DISK_READ] = user.seen[DISK_READ] = user.seen[DISK_WRITE] = 0;
         user.idle_seconds += seconds;
@@ -70,6 +75,7 @@ static int add_upper_use(struct disk_stack *stack, const struct owned_sums *coun
     }
     struct upper_user *user = &stack->users.at[i];
     user->idle_seconds = 0;
+    user->queued += sums->bytes[DISK_WRITE];
     for (int direction = 0; direction < DISK_DIRECTIONS; direction++)
         user->pending[direction] += sums->bytes[direction];
     if (count->flags & DISK_TO_COPY && sums->wait && sums->bytes[DISK_WRITE]) {
@@ -80,22 +86,42 @@ static int add_upper_use(struct disk_stack *stack, const struct owned_sums *coun
     return 0;
 }
 
-static bool copies_to(const struct disk_stack *stack, uint32_t upper, uint32_t lower)
+/* The copying device that the user writes to, if `lower` is below it. Else NULL. */
+static const struct copying_disk *disk_above(const struct disk_stack *stack,
+                                             const struct upper_user *user, uint32_t lower)
 {
     for (size_t i = 0; i < stack->copying.count; i++)
-        if (stack->copying.at[i].at[0] == upper)
-            return disk_set_has(&stack->copying.at[i], lower);
-    return false;
+        if (stack->copying.at[i].devices.at[0] == user->device)
+            return disk_set_has(&stack->copying.at[i].devices, lower) ? &stack->copying.at[i]
+                                                                      : NULL;
+    return NULL;
+}
+
+static void add_passed_writes(struct disk_stack *stack, const struct owned_sums *count)
+{
+    for (size_t i = 0; i < stack->users.count; i++) {
+        struct upper_user *user = &stack->users.at[i];
+
+        if (user->cgroup == count->cgroup && disk_above(stack, user, count->device))
+            user->passed += count->sums.bytes[DISK_WRITE];
+    }
+}
+
+static bool is_copied_to(const struct disk_stack *stack, const struct upper_user *user,
+                         uint32_t lower)
+{
+    const struct copying_disk *disk = disk_above(stack, user, lower);
+
+    return disk && (disk->is_certain || user->passed < MIN_PASSED_SHARE * user->queued);
 }
 
 /* How likely the count is to be the user's. With nothing pending, all users are equally likely. */
 static double weight_of(const struct disk_stack *stack, const struct upper_user *user,
                         const struct owned_sums *count)
 {
-    bool is_above =
-        count->flags & DISK_BACKS_LOOP
-            ? disk_is_loop(user->device)
-            : count->flags & DISK_KERNEL_PAGES && copies_to(stack, user->device, count->device);
+    bool is_above = count->flags & DISK_BACKS_LOOP ? disk_is_loop(user->device)
+                                                   : count->flags & DISK_KERNEL_PAGES &&
+                                                         is_copied_to(stack, user, count->device);
 
     return is_above && path_within(user->path, count->path)
                ? user->pending[count->flags & DISK_WRITES ? DISK_WRITE : DISK_READ] + 1
@@ -155,6 +181,9 @@ int disk_stack_divide(struct disk_stack *stack, const owned_sums_list *counts, d
             (disk_is_loop(count->device) && !(count->flags & DISK_BACKS_LOOP)))
             TRY(add_upper_use(stack, count));
     }
+    for (size_t i = 0; i < counts->count; i++)
+        if (!(counts->at[i].flags & (DISK_TO_COPY | DISK_KERNEL_PAGES)))
+            add_passed_writes(stack, &counts->at[i]);
     for (size_t i = 0; i < counts->count; i++)
         if (!(counts->at[i].flags & DISK_TO_COPY))
             TRY(divide(stack, &counts->at[i], divided));

@@ -17,13 +17,20 @@ struct owned_sums {
     uint32_t flags;   /* of a disk_key; after the division, only DISK_BACKS_LOOP is left */
     uint32_t through; /* after the division, the copying device that wrote it, or 0 */
     struct disk_sums sums;
+    const struct page_sketch *cached_reads; /* or NULL */
 };
 
 typedef ARRAY(struct owned_sums) owned_sums_list;
 
+struct copying_disk {
+    struct disk_set devices; /* the first is the top one */
+    /* Else it is taken to copy a cgroup's writes only if they do not come out below as its own. */
+    bool is_certain;
+};
+
 /* It starts out zeroed. */
 struct disk_stack {
-    ARRAY(struct disk_set) copying; /* the caller's to fill; each set begins with its top device */
+    ARRAY(struct copying_disk) copying; /* the caller's to fill */
     ARRAY(struct upper_user) users;
 };
 

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -29,6 +30,7 @@ struct judgement {
     struct user_times {
         double wait;                                 /* of its `uses` */
         double loop_wait, loop_direct, backing_wait; /* of the frame's uses */
+        struct disk_id backing_disk;
         bool has_use;
     } * times; /* for each user */
 };
@@ -95,6 +97,7 @@ static int copy_uses(struct judgement *judgement)
 
         if (times && use->backs_loop) {
             times->backing_wait += use->sums.wait;
+            times->backing_disk = use->disk;
         } else if (times && disk_is_loop(use->disk.device)) {
             times->loop_wait += use->sums.wait;
             times->loop_direct += use->sums.direct_wait;
@@ -271,6 +274,23 @@ static int blame_limit(const struct judgement *judgement, const struct disk_use 
     return add_limit_wait(judgement, use, limit, ns);
 }
 
+/* A limit on the disk below a loop device holds a task up inside its requests to the loop device.
+ * `*ns` is their time beyond that of the requests below, and becomes 0 if such a limit explains it.
+ */
+static int blame_limit_below_loop(const struct judgement *judgement, const struct disk_use *use,
+                                  double *ns)
+{
+    struct disk_use below = *use;
+
+    if (!disk_is_loop(use->disk.device) || *ns < MIN_LIMIT_WAIT)
+        return 0;
+    below.disk = judgement->times[use->user].backing_disk;
+    const struct disk_limit *limit = find_limit(judgement, &below);
+    return limit && !disk_is_loop(limit->disk.device)
+               ? add_limit_wait(judgement, use, limit, EXCHANGE(*ns, 0))
+               : 0;
+}
+
 /* Divides `*ns` among the disk's other users by their work, and leaves there what they got. */
 static int blame_others(const struct judgement *judgement, const struct disk *disk,
                         const struct disk_use *use, double *ns, bool inferred)
@@ -329,6 +349,7 @@ static int blame_use(const struct judgement *judgement, const struct disk *disk,
     double outside = stall * (1 - memory->refault_share) - in_requests;
 
     TRY(blame_limit(judgement, use, part * judgement->span - stall, &outside));
+    TRY(blame_limit_below_loop(judgement, use, &in_requests));
     double for_room = fmin(outside, part * user->queue_sleep * (1 - memory->refault_share));
     double other_sleep = use->disk.device && journal_disk(user).device == use->disk.device
                              ? fmax(user->other_sleep - memory->other_sleep, 0)

@@ -68,9 +68,12 @@ int merged_finding_add(struct merged_finding *merged, const struct finding *part
                                       .running_ms = sum->time.running_ms + part->time.running_ms,
                                       .lost_ms = sum->time.lost_ms + part->time.lost_ms };
     double mean = time.lost_ms / time.total_ms;
+    /* This takes time to learn, so the latest counts. */
+    double reread_set = part->evidence.details.reread_set ?: sum->evidence.details.reread_set;
 
     if (!(fabs(part->impact - mean) > fabs(merged->evidence_impact - mean)))
         TRY(take_evidence(merged, part));
+    sum->evidence.details.reread_set = reread_set;
     finding_set_time(sum, time);
     return 0;
 }

@@ -48,6 +48,9 @@ struct judge {
                       struct workload_stats *stats);
     /* Ends the sentence that finding_headline() began, for each resource that the judge finds. */
     void (*add_evidence)(const struct finding *finding, char text[SENTENCE_SIZE]);
+    /* For a finding of the victim's own limit: adds sentences on which limit to raise, and how far.
+     */
+    void (*add_remedy)(const struct finding *finding, char text[SENTENCE_SIZE]);
 
     /* For blockers_detect(). A single wait may outlast a frame, and shows only when it ends. */
     bool waits_span_frames;

@@ -18,6 +18,19 @@
 #define MIN_OF_LIMIT 0.25
 #define MIN_BLAME_SHARE 0.2
 
+/* A set of pages is known once they have been read this many times on average. */
+#define MIN_READS_OF_PAGE 2
+/* Workloads change, so the pages are counted anew after this. */
+#define REREAD_SECONDS 600
+
+/* What a cgroup has read into the page cache, in the intervals in which that was mostly refaults.
+ */
+struct rereads {
+    struct page_sketch pages;
+    double bytes, seconds;
+    double set_bytes; /* the last estimate of the set that it keeps reading back, or 0 */
+};
+
 /* An account without the accounts below it. Sizes are in bytes. */
 struct memory_trend {
     const struct memory_account *account; /* valid only during its own frame */
@@ -28,9 +41,11 @@ struct memory_trend {
     double refaulted, cache_intake; /* the latter by the memory controller's counts */
     double read, cached_read, cached_written, sequential_read, disk_stall_ns;
     double intake;
+    struct page_sketch cached_reads;
     struct memory_part part;
 
     double recent_refaults, recent_intake; /* fading sums */
+    struct rereads rereads;
 };
 
 struct judgement {
@@ -105,10 +120,40 @@ static void add_disk_users(const struct judgement *judgement)
             continue;
         trend->read += user->sums.bytes[DISK_READ];
         trend->cached_read += user->sums.cached_bytes[DISK_READ];
+        page_sketch_merge(&trend->cached_reads, &user->cached_reads);
         trend->cached_written += user->sums.cached_bytes[DISK_WRITE];
         trend->sequential_read += user->sums.sequential_bytes;
         trend->disk_stall_ns += disk_user_stall(user, frame->seconds);
     }
+}
+
+/* Random reads of a set find only 1 - exp(-read / set) of it. A scan finds all of it sooner, so for
+ * a scan this is up to a quarter too high. */
+static double size_of_set(double read, double different)
+{
+    double set = different;
+
+    for (int step = 0; step < 8; step++)
+        set = different / (1 - exp(-read / set));
+    return set;
+}
+
+static void update_rereads(const struct cgperf_frame *frame, struct memory_trend *trend)
+{
+    struct rereads *rereads = &trend->rereads;
+
+    if ((rereads->seconds += frame->seconds) > REREAD_SECONDS)
+        *rereads = (struct rereads){ .set_bytes = rereads->bytes ? rereads->set_bytes : 0 };
+    /* Other reads are of new pages, and other refaults are from swap. */
+    if (!(trend->cached_read < 2 * trend->refaulted && trend->refaulted < 2 * trend->cached_read))
+        return;
+    page_sketch_merge(&rereads->pages, &trend->cached_reads);
+    rereads->bytes += trend->cached_read;
+    double different = page_sketch_bytes(&rereads->pages);
+    if (rereads->bytes >= MIN_READS_OF_PAGE * different)
+        rereads->set_bytes = size_of_set(rereads->bytes, different);
+    else if (different > rereads->set_bytes)
+        rereads->set_bytes = 0;
 }
 
 /* A cgroup that reads its own pages back at random has lost them, and is not the one that pushes.
@@ -119,7 +164,11 @@ static void update_trend(const struct cgperf_frame *frame, struct memory_trend *
     double fade = exp(-frame->seconds / TREND_SECONDS);
 
     trend->refaulted = fmax(trend->refaulted, 0);
-    if (!frame->disks.has_requests)
+    if (before)
+        trend->rereads = before->rereads;
+    if (frame->disks.has_requests)
+        update_rereads(frame, trend);
+    else
         trend->read = trend->cached_read = fmax(trend->refaulted, trend->cache_intake);
     if (!trend->account->has_changes)
         return;
@@ -192,7 +241,8 @@ static int divide_wait(const struct judgement *judgement, const struct memory_tr
                          .cause = RESOURCE_OWN_MEMORY_LIMIT,
                          .where = limit->path,
                          .details = { .waiter_bytes = victim->refaulted,
-                                      .memory_limit = limit->bytes } };
+                                      .memory_limit = limit->bytes,
+                                      .reread_set = victim->rereads.set_bytes } };
     const struct memory_trend *other;
     double total = 0;
 

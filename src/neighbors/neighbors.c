@@ -12,6 +12,7 @@ struct neighbors {
     struct detection detection;
     struct life_watch life;
     struct map settled; /* struct before_and_now of the victim's IPC, by the finding's key */
+    ARRAY(struct finding) own_limits;
     struct cgperf_frame replayed; /* only to own the findings' sentences */
     bool skipped_short_frame;     /* the last one */
 };
@@ -34,6 +35,7 @@ void neighbors_free(struct neighbors *neighbors)
     workloads_clear(&neighbors->detection.workloads);
     finding_summary_clear(&neighbors->detection.summary);
     free(neighbors->detection.findings.at);
+    free(neighbors->own_limits.at);
     MAP_FOREACH(slot, &neighbors->settled)
         free(slot->value);
     map_clear(&neighbors->settled);
@@ -103,9 +105,12 @@ static int select_findings(struct neighbors *neighbors, bool replayed)
     size_t kept = 0;
 
     findings_sort(detection->findings.at, detection->findings.count);
+    neighbors->own_limits.count = 0;
     for (size_t i = 0; i < detection->findings.count; i++) {
         struct finding *finding = &detection->findings.at[i];
 
+        if (resources[finding->resource].own_limit)
+            TRY(ARRAY_PUSH(neighbors->own_limits, *finding));
         if (map_get(&seen, finding_key(finding)) || !is_victim(options, &finding->victim) ||
             (!replayed && is_harmless_to_requests(&detection->workloads, finding)) ||
             !apply_probe(neighbors, finding))
@@ -131,6 +136,11 @@ static int take_frame(struct neighbors *neighbors, const struct cgperf_frame *fr
             life->events.at[kept++] = life->events.at[i];
     life->events.count = kept;
     return 0;
+}
+
+struct findings neighbors_own_limits(const struct neighbors *neighbors)
+{
+    return (struct findings){ neighbors->own_limits.at, neighbors->own_limits.count };
 }
 
 const struct life_event *neighbors_life_event(const struct neighbors *neighbors, size_t index)

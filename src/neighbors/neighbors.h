@@ -36,6 +36,9 @@ int neighbors_add_baseline(struct neighbors *neighbors, const struct cgperf_fram
 /* What holds now. Both lists have the worst finding first, and last until the next frame. */
 struct findings neighbors_findings(const struct neighbors *neighbors);
 
+/* Those of a workload's own limit, also where the options did not pick it as a victim. */
+struct findings neighbors_own_limits(const struct neighbors *neighbors);
+
 /* The last frame's OOM kills and restarts; NULL after the last. */
 const struct life_event *neighbors_life_event(const struct neighbors *neighbors, size_t index);
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "neighbors/breakdown.h"
+#include "neighbors/judge.h"
 #include "neighbors/thresholds.h"
 
 /* Later ones lose their culprit or peer. */
@@ -136,7 +137,8 @@ static int add_facts(struct scope scope, uint64_t target, struct tier_facts more
     struct tier_facts added = { .tier = name_of(scope, target) };
     __auto_type tiers = &scope.shares->tiers;
 
-    if (!added.tier.path || !(more.listen_overflows > 0 || more.quota_cpus > 0))
+    if (!added.tier.path ||
+        !(more.listen_overflows > 0 || more.quota_cpus > 0 || more.limit.impact > 0))
         return 0;
     size_t i = find_tier(scope.shares, &added.tier);
     if (i == MAX_TIERS)
@@ -148,6 +150,25 @@ static int add_facts(struct scope scope, uint64_t target, struct tier_facts more
     tiers->at[i].listen_overflows += more.listen_overflows;
     tiers->at[i].throttled_ms += more.throttled_ms;
     tiers->at[i].quota_cpus = more.quota_cpus > 0 ? more.quota_cpus : tiers->at[i].quota_cpus;
+    if (more.limit.impact > 0)
+        tiers->at[i].limit = more.limit;
+    return 0;
+}
+
+int request_shares_add_limits(struct request_shares *shares, const struct workloads *workloads,
+                              struct findings findings)
+{
+    const struct scope scope = { .shares = shares, .workloads = workloads };
+
+    for (size_t i = 0; i < findings.count; i++) {
+        const struct finding *found = &findings.at[i];
+
+        if (judge_of(found->resource)->add_remedy && !found->sentence)
+            TRY(add_facts(scope, found->victim.target,
+                          (struct tier_facts){ .limit = { .resource = found->resource,
+                                                          .impact = found->impact,
+                                                          .evidence = found->evidence } }));
+    }
     return 0;
 }
 

@@ -34,8 +34,9 @@ struct callee_share {
 struct tier_facts {
     struct workload_name tier;
     double listen_overflows;
-    double quota_cpus;   /* of the last CPU quota that throttled it, or 0 */
-    double throttled_ms; /* of all its tasks */
+    double quota_cpus;    /* of the last CPU quota that throttled it, or 0 */
+    double throttled_ms;  /* of all its tasks */
+    struct finding limit; /* the last of its own limit on a disk or on memory, without names */
 };
 
 /* Zeroed, it is empty. */
@@ -55,6 +56,9 @@ struct request_shares {
 /* Adds the requests of the cgroup at `path` and those below it. `workloads` took the frame last. */
 int request_shares_add(struct request_shares *shares, const char *path,
                        const struct workloads *workloads, const struct cgperf_frame *frame);
+/* Notes the tiers' limits, from the same frame's neighbors_own_limits(). */
+int request_shares_add_limits(struct request_shares *shares, const struct workloads *workloads,
+                              struct findings findings);
 void request_shares_clear(struct request_shares *shares);
 
 /* All zero for a tier of which nothing is known. */

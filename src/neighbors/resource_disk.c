@@ -49,4 +49,12 @@ static void add_evidence(const struct finding *finding, char text[SENTENCE_SIZE]
             " Most of the wait is for the journal, for dirty pages or for room in the queue.");
 }
 
-const struct judge disk_judge = { .add_evidence = add_evidence, .waits_span_frames = true };
+static void add_remedy(const struct finding *finding, char text[SENTENCE_SIZE])
+{
+    sentence_add(text, " Raise the limit on the disk %s.", finding->evidence.where);
+    add_limit(finding, text);
+}
+
+const struct judge disk_judge = { .add_evidence = add_evidence,
+                                  .add_remedy = add_remedy,
+                                  .waits_span_frames = true };

@@ -2,6 +2,9 @@
 #include "base/text.h"
 #include "neighbors/judge.h"
 
+/* The estimate of a set of pages is seldom too low by more. */
+#define SET_MARGIN 1.3
+
 static void add_limit(const struct evidence *evidence, char text[SENTENCE_SIZE])
 {
     char size[NUMBER_SIZE];
@@ -11,6 +14,17 @@ static void add_limit(const struct evidence *evidence, char text[SENTENCE_SIZE])
         sentence_add(text, "the limit of %sB on %s", size, evidence->where);
     else
         sentence_add(text, "the host's %sB", size);
+}
+
+/* The pages that it keeps may all be in use too, so those that it reads back come on top. */
+static void add_enough(const struct wait_details *details, char text[SENTENCE_SIZE])
+{
+    char size[NUMBER_SIZE];
+
+    if (details->reread_set > 0)
+        sentence_add(
+            text, " About %sB would be enough.",
+            number_short(details->memory_limit + SET_MARGIN * details->reread_set, 1024, size));
 }
 
 static void add_waits(const struct evidence *evidence, char text[SENTENCE_SIZE])
@@ -33,6 +47,7 @@ static void add_evidence(const struct finding *finding, char text[SENTENCE_SIZE]
         add_limit(evidence, text);
         sentence_add(text, ": each second it ");
         add_waits(evidence, text);
+        add_enough(&evidence->details, text);
         return;
     }
     sentence_add(text, ": each second the victim ");
@@ -44,4 +59,14 @@ static void add_evidence(const struct finding *finding, char text[SENTENCE_SIZE]
     sentence_add(text, ".");
 }
 
-const struct judge memory_judge = { .add_evidence = add_evidence, .waits_span_frames = true };
+static void add_remedy(const struct finding *finding, char text[SENTENCE_SIZE])
+{
+    sentence_add(text, " It needs more than ");
+    add_limit(&finding->evidence, text);
+    sentence_add(text, ".");
+    add_enough(&finding->evidence.details, text);
+}
+
+const struct judge memory_judge = { .add_evidence = add_evidence,
+                                    .add_remedy = add_remedy,
+                                    .waits_span_frames = true };

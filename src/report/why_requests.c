@@ -117,6 +117,8 @@ static void add_remedy(const struct why *why, const struct request_share *share,
     else if (share->cause == RESOURCE_OWN_QUOTA && facts.quota_cpus > 0)
         sentence_add(text, " The quota is %.3g CPUs. Raise it: about %.2g would be enough.",
                      facts.quota_cpus, enough_cpus(why->requests, share, &facts));
+    else if (facts.limit.impact > 0 && share->cause == facts.limit.resource)
+        judge_of(share->cause)->add_remedy(&facts.limit, text);
     else if (resources[share->cause].own_limit && share->cause != RESOURCE_STEAL)
         sentence_add(text, " Raise that limit.");
 }

@@ -45,10 +45,11 @@ def disk(mib=320, request_us=1000, depth=1):
 
 
 @contextlib.contextmanager
-def _mapped(device, target, kind):
+def _mapped(device, target, kind, sectors=None):
+    """`kind` begins the UUID, and may be None for no UUID."""
     name = f"mapped{next(_numbers)}"
-    sectors = (Path("/sys/class/block") / device.name / "size").read_text().strip()
-    run("dmsetup", "--noudevsync", "create", name, "--uuid", f"{kind}-{name}",
+    sectors = sectors or (Path("/sys/class/block") / device.name / "size").read_text().strip()
+    run("dmsetup", "--noudevsync", "create", name, *(["--uuid", f"{kind}-{name}"] if kind else []),
         "--table", f"0 {sectors} {target}")
     try:
         minor = run("dmsetup", "info", "-c", "--noheadings", "-o", "minor", name).stdout.strip()
@@ -63,10 +64,21 @@ def linear(device):
     return _mapped(device, f"linear {device} 0", "LVM")
 
 
-def encrypted(device):
+def encrypted(device, kind="CRYPT"):
     """What cryptsetup makes."""
     _load("dm-crypt", "aesni-intel")
-    return _mapped(device, f"crypt aes-xts-plain64 {bytes(range(32)).hex()} 0 {device} 0", "CRYPT")
+    return _mapped(device, f"crypt aes-xts-plain64 {bytes(range(32)).hex()} 0 {device} 0", kind)
+
+
+@contextlib.contextmanager
+def lvm_raid5(device):
+    """What LVM makes of a RAID 5 volume on that disk and two more, without its metadata."""
+    _load("dm-raid")
+    with contextlib.ExitStack() as stack:
+        disks = [device, *(stack.enter_context(disk(request_us=100)) for _ in range(2))]
+        images = " ".join(f"- {stack.enter_context(linear(member))}" for member in disks)
+        yield stack.enter_context(_mapped(device, f"raid raid5_ls 2 128 nosync 3 {images}", "LVM",
+                                          sectors=128 << 10))
 
 
 @contextlib.contextmanager

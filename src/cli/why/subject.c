@@ -135,6 +135,8 @@ int subject_add_frame(struct subject *subject, const struct neighbors *neighbors
             TRY(time_shares_add(&subject->shares, neighbors, frame));
             TRY(request_shares_add(&subject->requests, subject->path,
                                    neighbors_workloads(neighbors), frame));
+            TRY(request_shares_add_limits(&subject->requests, neighbors_workloads(neighbors),
+                                          neighbors_own_limits(neighbors)));
         }
         if (!time_shares_count_target(&subject->shares, neighbors, row->target))
             continue;

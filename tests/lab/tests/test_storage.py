@@ -14,7 +14,10 @@ XFS = functools.partial(storage.mounted, kind="xfs")
 STACKS = {"ext4 on dm-linear on dm-crypt": [storage.encrypted, storage.linear, storage.mounted],
           "XFS": [XFS],
           "ext4 on multipath NVMe": [storage.multipath_nvme, storage.mounted],
-          "ext4 on RAID 5": [storage.raid5, storage.mounted]}
+          "ext4 on RAID 5": [storage.raid5, storage.mounted],
+          "ext4 on LVM's RAID 5": [storage.lvm_raid5, storage.mounted],
+          "ext4 on dm-crypt without a UUID": [functools.partial(storage.encrypted, kind=None),
+                                              storage.mounted]}
 
 
 @pytest.fixture

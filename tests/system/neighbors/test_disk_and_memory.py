@@ -1,7 +1,10 @@
 """Real processes that share a disk or memory. bench/scenes plays many more such scenes."""
+import re
+from pathlib import Path
+
 import pytest
 
-from helpers.harness import cgperf, run
+from helpers.harness import cgperf, run, value
 from helpers.scenes import DISK_CULPRITS, DISK_VICTIMS, scene_of
 
 pytestmark = pytest.mark.root
@@ -64,6 +67,26 @@ def test_a_limit_holds_reads_for_as_long_as_the_kernel_says(scene, reads):
     assert float(causes["own-disk-limit", ""]["share"]) == pytest.approx(truth, abs=0.05)
 
 
+@pytest.mark.parametrize("direct", [True, False], ids=["direct", "cached"])
+def test_a_limit_below_a_loop_device_is_found_and_its_bytes_count_once(scene, spawn, direct):
+    with scene.loop_folder(direct) as folder:
+        scene.limit_reads("victim", 4000000)
+        scene.start("victim", ["size=64", "make", "block=64", "say", "read-direct"], folder)
+        run("dd", f"if={scene.folder}/image", "iflag=nocache", "count=0")
+        process_io = Path(f"/proc/{scene.processes['victim'].pid}/io")
+
+        def read_by_task():
+            return int(re.search(r"^read_bytes: (\d+)", process_io.read_text(), re.M)[1])
+        finish = spawn.stat("-e", "disk-read-bytes", "-G", scene.top.child("victim"))
+        before = read_by_task()
+        causes, truth = scene.why_and_kernel(2)
+        read = read_by_task() - before
+        counted = value(finish(), "disk-read-bytes")
+        scene.limit_reads("victim", 10**10)
+    assert counted == pytest.approx(read, rel=0.05)
+    assert float(causes["own-disk-limit", ""]["share"]) == pytest.approx(truth, abs=0.05)
+
+
 @pytest.mark.parametrize("member", ["victim", "culprit"])
 def test_a_loop_device_hides_nobody_from_the_disk_below(scene, member):
     with scene.loop_folder(direct=True) as folder:
@@ -105,6 +128,18 @@ def test_thrashing_under_ones_own_limit_is_nobodys_fault(scene):
     scene.mapper(96)
     scene.add_bystanders(count=2)
     assert about_victim(scene.findings(4)) == {("victim", "own-memory-limit")}
+
+
+@pytest.mark.parametrize("access", ["map", "scan"])
+def test_the_memory_that_is_said_to_be_enough_ends_the_thrashing(scene, access):
+    scene.limit_memory(16, "victim")
+    scene.start("victim", ["size=48", "make", "say", access])
+    evidence = scene.findings(4)["victim", "victim", "own-memory-limit"]["evidence"]
+    enough = float(re.search(r"About ([\d.]+)MiB would be enough", evidence)[1])
+    assert 48 < enough < 3 * 48
+    scene.limit_memory(round(enough), "victim")
+    scene.run("victim", "cat", "victim")
+    assert not about_victim(scene.findings(2))
 
 
 def test_why_divides_all_of_the_victims_time(scene):

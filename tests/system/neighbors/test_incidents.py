@@ -68,6 +68,13 @@ def screen(cgroup, seconds=1):
                            env={"LANG": "C.UTF-8"}).stdout.split())
 
 
+def test_the_screen_says_which_disk_limit_holds_a_tier_back(stack):
+    with incidents.staged(stack, "disk-limit", 0, "go"):
+        said = screen(stack.path("web"), 3)
+    assert re.search(rf"Raise the limit on the disk \w+, set on {stack.path('db')}\. "
+                     r"The limit is \d+ requests a second\. (About|It could use over) ", said), said
+
+
 def test_the_screen_names_the_tiers_and_the_quota(stack):
     web, app, db = map(stack.path, ("web", "go", "db"))
     with incidents.staged(stack, "slow-query", 0, "go") as scene:

@@ -222,6 +222,7 @@ static void test_a_finding_keeps_its_sentence_as_figures(void **state)
                      .holder_bytes = 4e8,
                      .holder_memory = 5e9,
                      .memory_limit = 6e9,
+                     .reread_set = 7e8,
                      .inferred = true },
         .ipc_loss = 0.25,
         .ipc = { 2, 1.5 },

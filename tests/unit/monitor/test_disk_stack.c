@@ -15,7 +15,7 @@ static owned_sums_list counts, divided;
 static int reset(void **state __attribute__((unused)))
 {
     disk_stack_clear(&stack);
-    return ARRAY_PUSH(stack.copying, (struct disk_set){ { MD, SDA, SDB }, 3 });
+    return ARRAY_PUSH(stack.copying, (struct copying_disk){ { { MD, SDA, SDB }, 3 }, true });
 }
 
 static void write_to(uint32_t device, int cgroup, uint32_t flags, uint64_t bytes)
@@ -57,6 +57,21 @@ static void TEST(an_arrays_writes_go_to_its_writers_and_no_other_disks)
     assert_int_equal(divided.at[0].through, MD);
 }
 
+/* Below a mirror, the kernel's own pages are a file system's log. */
+static void TEST(a_device_that_may_copy_does_so_only_if_the_writes_lose_their_owner)
+{
+    stack.copying.at[0].is_certain = false;
+    write_to(MD, FIRST, DISK_TO_COPY, 3000000);
+    write_to(SDA, FIRST, 0, 2000000);
+    write_to(SDA, ROOT, COPIES, 500);
+    drain_after(1);
+    assert_near(written(ROOT, 0), 500, 0);
+    write_to(MD, SECOND, DISK_TO_COPY, 1000000);
+    write_to(SDA, ROOT, COPIES, 1000000);
+    drain_after(1);
+    assert_near(written(SECOND, 0), 1000000, 0);
+}
+
 static void TEST(an_ancestors_count_stays_below_it)
 {
     write_to(LOOP, FIRST, 0, 1000);
@@ -95,6 +110,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(an_arrays_writes_go_to_its_writers_and_no_other_disks, reset),
+        cmocka_unit_test_setup(a_device_that_may_copy_does_so_only_if_the_writes_lose_their_owner,
+                               reset),
         cmocka_unit_test_setup(an_ancestors_count_stays_below_it, reset),
         cmocka_unit_test_setup(late_writeback_is_the_earlier_writers_but_only_once, reset),
         cmocka_unit_test_setup(without_a_loop_user_nothing_backs_a_loop, reset),

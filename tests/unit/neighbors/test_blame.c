@@ -1,5 +1,6 @@
 /* Disk and memory blame, on facts that describe a scene. Every frame lasts a second. */
 #include "base/text.h"
+#include "bpf/mix.h"
 #include "helpers/unit.h"
 #include "neighbors/blame.h"
 
@@ -333,6 +334,34 @@ static void TEST(the_nearest_full_limit_counts)
     assert_string_equal(where(RESOURCE_OWN_MEMORY_LIMIT, NOBODY), "/pod/victim");
 }
 
+/* Each second the victim reads 10 MB of a set at random. Returns the last estimate of that. */
+static double estimate_of_set(uint64_t set_bytes, uint64_t seed, int seconds)
+{
+    for (; seconds; seconds--) {
+        next_frame();
+        add_thrashing_victim();
+        limit_memory(VICTIM, 40 * MB, 40 * MB);
+        for (uint64_t read = 0; read < 10 * MB; read += SKETCH_PAGE_SIZE) {
+            uint64_t page = (seed = mix(seed, read + 1)) % (set_bytes / SKETCH_PAGE_SIZE);
+
+            page_sketch_add(&user(VICTIM)->cached_reads, mix(mix(set_bytes, page), 0));
+        }
+        judge();
+    }
+    return find(VICTIM, RESOURCE_OWN_MEMORY_LIMIT, NOBODY)->details.reread_set;
+}
+
+static void TEST(the_set_that_is_read_back_is_known_once_it_was_read_twice)
+{
+    for (uint64_t megabytes = 5; megabytes <= 640; megabytes *= 2) {
+        reset(NULL);
+        if (megabytes >= 10)
+            assert_near(estimate_of_set(megabytes * MB, 1, megabytes / 10), 0, 0);
+        assert_near(estimate_of_set(megabytes * MB, 2, 1 + megabytes / 3) / (megabytes * MB), 1,
+                    0.4);
+    }
+}
+
 static void TEST(without_a_full_limit_a_refault_is_a_read_like_any_other)
 {
     add_thrashing_victim();
@@ -387,6 +416,7 @@ int main(void)
         CASE(a_wait_on_a_loop_device_counts_once_and_is_blamed_below_it),
         CASE(a_hog_behind_dm_crypt_is_named_with_the_device_that_can_limit_it),
         CASE(refaults_are_the_scanners_under_the_same_limit_and_not_the_disks),
+        CASE(the_set_that_is_read_back_is_known_once_it_was_read_twice),
         CASE(memory_is_judged_without_the_disks_requests),
         CASE(the_nearest_full_limit_counts),
         CASE(without_a_full_limit_a_refault_is_a_read_like_any_other),

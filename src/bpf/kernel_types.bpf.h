@@ -80,6 +80,10 @@ struct thread_info {
     __u64 preempt_count; /* on arm64 */
 } KERNEL_TYPE;
 
+struct sched_info {
+    unsigned long long last_arrival; /* on a CPU, by the run queue's clock */
+} KERNEL_TYPE;
+
 struct task_struct {
     struct thread_info thread_info;
     unsigned __state; /* from Linux 5.14 */
@@ -92,6 +96,7 @@ struct task_struct {
     struct task_struct *group_leader;
     unsigned long nvcsw, nivcsw;
     struct sched_entity se;
+    struct sched_info sched_info; /* with CONFIG_SCHED_INFO */
     struct css_set *cgroups;
     struct nsproxy *nsproxy;
 } KERNEL_TYPE;

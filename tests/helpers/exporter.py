@@ -4,7 +4,7 @@ import re
 import signal
 import time
 
-from helpers.harness import CGPERF, run, wait_until
+from helpers.harness import CGPERF, leeway, run, wait_until
 
 SAMPLE = re.compile(r"(\w+)(?:\{(.*)\})? (\S+)")
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
@@ -30,6 +30,12 @@ class Page:
     def value(self, metric, /, **where):
         (_, number), = self.find(metric, **where)
         return number
+
+    def has_faults(self, faults, **where):
+        """Whether it counts those and a few more, as far as its coverage makes it sure."""
+        where["event"] = "page-faults"
+        off = leeway(faults, self.value("container_perf_events_scaling_ratio", **where))
+        return faults - off <= self.value(EVENTS, **where) < 1.033 * faults + off
 
     def check(self):
         """As `promtool check metrics`, which parses the page and lints its names."""

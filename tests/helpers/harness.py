@@ -56,6 +56,13 @@ def value(readings, event, **where):
     return sum(float(row["value"]) for row in found)
 
 
+def leeway(count, *coverages):
+    """Some kernels leave a switch untraced now and then. The count around it is then an estimate,
+    and its coverage says for how much of the time. A workload counts at up to 4 times its mean rate.
+    """
+    return 4 * count * sum(1 - float(coverage) for coverage in coverages)
+
+
 def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -8,11 +8,9 @@
  *   epoll=MS      sleep in epoll_wait(), and fail if it is interrupted
  *   hold=PAGES    fault that many fresh pages, and keep them
  *   threads=N     run the remaining steps in N threads
- *   realtime      let no ordinary task interrupt it, where its cgroup allows that
  *   say           print a line                  wait         read a line, or the end, of the input
  */
 #include <err.h>
-#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
@@ -77,15 +75,6 @@ static void pin(long cpu)
         err(1, "cpu=%ld", cpu);
 }
 
-/* Some kernels do not trace the switches away from their host's agent, so the counts around such a
- * switch are only estimates. A test of exact counts keeps other tasks from coming between. */
-static void become_realtime(void)
-{
-    if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) &&
-        errno != EPERM)
-        err(1, "realtime");
-}
-
 static void sleep_in_epoll(long ms)
 {
     if (epoll_wait(epoll_create1(0), &(struct epoll_event){ 0 }, 1, ms) < 0)
@@ -121,8 +110,6 @@ static void run_step(const char *step, const char *value, long n)
     else if (!strncmp(step, "naps=", 5))
         while (n-- > 0)
             usleep(1000);
-    else if (!strcmp(step, "realtime"))
-        become_realtime();
     else if (!strcmp(step, "say"))
         dprintf(STDOUT_FILENO, "%d\n", gettid());
     else if (!strcmp(step, "wait"))

@@ -67,8 +67,8 @@ def test_cap_sys_admin_is_kept_where_it_stands_in_for_the_others(spawn, cgroup):
                         program=[*with_only("CAP_SYS_ADMIN"), CGPERF])
     later = cgroup.child("later")
     exporter.until(lambda page: page.find(EVENTS, id=later.path))
-    run(WORK, "realtime", later.join, "touch=3000")
-    assert 3000 <= exporter.fresh().value(EVENTS, id=later.path, event="page-faults") < 3100
+    run(WORK, later.join, "touch=3000")
+    assert exporter.fresh().has_faults(3000, id=later.path)
 
 
 @pytest.mark.root
@@ -101,10 +101,10 @@ def test_prometheus_runs_every_query_against_three_exporters_of_which_one_stops(
 def test_the_least_capabilities_are_enough(spawn, cgroup, unprivileged, capabilities, engine, user):
     exporter = Exporter(spawn, "-G", cgroup, program=[*with_only(*capabilities, user=user),
                                                       unprivileged[-1]])
-    run(WORK, "realtime", cgroup.join, "touch=3000")
+    run(WORK, cgroup.join, "touch=3000")
     page = exporter.fresh()
     assert page.value("cgperf_build_info", engine=engine) == 1
-    assert 3000 <= page.value(EVENTS, event="page-faults") < 3100
+    assert page.has_faults(3000)
     assert bool(page.find("cgperf_runqueue_wait_seconds_total")) == (engine == "bpf")
 
 

@@ -79,10 +79,10 @@ def test_an_event_named_twice_is_one_series_and_a_metric_brings_its_events(spawn
 def test_a_finished_cgroup_stays_for_a_while_then_goes(spawn, cgroup):
     brief = cgroup.child("brief")
     exporter = Exporter(spawn, *below(cgroup), "-e", "page-faults", "--keep-finished", "2s")
-    run(WORK, "realtime", brief.join, "touch=3000")
+    run(WORK, brief.join, "touch=3000")
     brief.remove()
     page = exporter.until(lambda page: page.value("cgperf_targets", state="finished"))
-    assert page.value(EVENTS, id=brief.path) >= 3000
+    assert page.has_faults(3000, id=brief.path)
     gone = exporter.until(lambda page: not page.find(EVENTS))
     assert gone.value("cgperf_targets", state="finished") == 0
     exporter.stop()
@@ -90,10 +90,10 @@ def test_a_finished_cgroup_stays_for_a_while_then_goes(spawn, cgroup):
 
 def test_it_outlives_its_last_named_target_until_that_has_been_shown(spawn, cgroup):
     exporter = Exporter(spawn, "-G", cgroup, "-e", "page-faults", "--keep-finished", "2s")
-    run(WORK, "realtime", cgroup.join, "touch=3000")
+    run(WORK, cgroup.join, "touch=3000")
     cgroup.remove()
     page = exporter.until(lambda page: page.value("cgperf_targets", state="finished"))
-    assert page.value(EVENTS, id=cgroup.path) >= 3000
+    assert page.has_faults(3000, id=cgroup.path)
     assert exporter.process.wait(30) == 0
 
 
@@ -102,9 +102,9 @@ def test_a_counter_does_not_fall_when_its_path_is_used_again(spawn, cgroup):
     exporter = Exporter(spawn, *below(cgroup), "-e", "page-faults")
     for rounds in range(1, 4):
         unit = cgroup.child("restarts.service")
-        run(WORK, "realtime", unit.join, "touch=2000")
+        run(WORK, unit.join, "touch=2000")
         unit.remove()
-        assert 2000 <= exporter.fresh().value(EVENTS, id=unit.path) / rounds < 2100
+        assert exporter.fresh().has_faults(2000 * rounds, id=unit.path)
     exporter.stop()
 
 

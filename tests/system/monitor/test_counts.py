@@ -1,12 +1,14 @@
 """Counts per cgroup against the kernel's own accounting, on both engines."""
 import os
 import signal
+import statistics
 import time
 from pathlib import Path
 
 import pytest
 
-from helpers.harness import CGPERF, CPUS, ENGINES, WORK, cgperf, rows, run, stat, value, wait_until
+from helpers.harness import (CGPERF, CPUS, ENGINES, WORK, cgperf, leeway, rows, run, stat, value,
+                             wait_until)
 
 pytestmark = pytest.mark.root
 both = pytest.mark.parametrize("engine", ENGINES)
@@ -15,6 +17,12 @@ PAGES = 20000
 
 def each(*cgroups):
     return ["--for-each-cgroup", ",".join(map(str, cgroups))]
+
+
+def about(faults, *readings):
+    """Within 1%, and within what the readings' coverage says is estimated."""
+    return pytest.approx(faults, abs=0.01 * faults + sum(
+        leeway(max(faults, float(row["value"])), row["coverage"]) for row in readings))
 
 
 def stolen_ms():
@@ -31,12 +39,12 @@ def agrees(counted, truth, stolen):
 def test_fresh_pages_are_page_faults(engine, cgroup, spawn):
     toucher, other = cgroup.child("toucher"), cgroup.child("other")
     finish = spawn.stat("--engine", engine, "-e", "page-faults", *each(toucher, other))
-    run(WORK, "realtime", toucher.join, f"touch={PAGES}")
-    run(WORK, "realtime", other.join, "touch=0")
+    run(WORK, toucher.join, f"touch={PAGES}")
+    run(WORK, other.join, "touch=0")
     readings = finish()
     extra = value(readings, "page-faults", cgroup=toucher) - value(readings, "page-faults",
                                                                    cgroup=other)
-    assert extra == pytest.approx(PAGES, rel=0.01)
+    assert extra == about(PAGES, *readings)
 
 
 @both
@@ -81,7 +89,7 @@ def test_counts_that_are_divided_by_estimate_say_so(cgroup, spawn):
     finish.process.send_signal(signal.SIGSTOP)
     os.sched_setaffinity(0, [CPUS[0]])
     try:
-        worker = spawn.work(f"cpu={CPUS[-1]}", "realtime", old.join, "say", "churn=300")
+        worker = spawn.work(f"cpu={CPUS[-1]}", old.join, "say", "churn=300")
         time.sleep(0.1)
         new.add(worker.pid)
         worker.wait()
@@ -125,11 +133,11 @@ def test_a_parent_is_its_children_plus_its_own_tasks(engine, cgroup, spawn):
     finish = spawn.stat("--engine", engine, "-e", "page-faults",
                         *each(cgroup, one, f"{cgroup}/two"))
     for place, pages in ((cgroup, 4000), (one, 8000), (deep, 16000)):
-        run(WORK, "realtime", place.join, f"touch={pages}")
+        run(WORK, place.join, f"touch={pages}")
     readings = finish()
     parent, first, second = (float(row["value"]) for row in readings)
-    assert (first, second) == pytest.approx((8000, 16000), rel=0.01)
-    assert parent - first - second == pytest.approx(4000, rel=0.01)
+    assert (first, second) == (about(8000, readings[1]), about(16000, readings[2]))
+    assert parent - first - second == about(4000, *readings)
 
 
 @both
@@ -142,6 +150,19 @@ def test_the_root_leaves_out_idle_time_as_its_cpu_stat_does(engine, spawn):
     run(WORK, "spin=500", "sleep=500")
     busy = busy_ms() - before
     assert value(finish(), "cpu-clock") == pytest.approx(busy, rel=0.1, abs=30 * os.cpu_count())
+
+
+def test_counts_beside_hogs_are_as_right_as_their_coverage_says(cgroup, spawn):
+    """With no idle CPU, a task that the kernel does not trace must take one from the workload."""
+    for cpu in CPUS:
+        spawn.work(f"cpu={cpu}", "say", "busy=60000")
+    places = [cgroup.child(f"c{i}") for i in range(16)]
+    finish = spawn.stat("--engine", "bpf", "-e", "page-faults", *each(*places))
+    for place in places:
+        run(WORK, place.join, f"touch={PAGES}")
+    readings = finish()
+    assert [float(row["value"]) for row in readings] == [about(PAGES, row) for row in readings]
+    assert statistics.median(float(row["coverage"]) for row in readings) == 1
 
 
 def test_short_lived_cgroups_all_appear(cgroup, spawn):
@@ -177,13 +198,13 @@ def test_later_cgroups_join_and_a_reused_path_is_a_new_cgroup(engine, cgroup, sp
     for pages in (3000, 5000):
         again = cgroup.child("again")
         wait_until(lambda: again.path in next_interval())
-        run(WORK, "realtime", again.join, f"touch={pages}")
+        run(WORK, again.join, f"touch={pages}")
         again.dir.rmdir()
         wait_until(lambda: again.path not in next_interval())
     process.terminate()
     totals = [row for row in rows("".join(lines) + process.stdout.read()) if not row["time"]]
     assert [row["cgroup"] for row in totals] == [cgroup.path, again.path, again.path]
-    assert [float(row["value"]) for row in totals] == pytest.approx([8000, 3000, 5000], rel=0.01)
+    assert [float(row["value"]) for row in totals] == list(map(about, [8000, 3000, 5000], totals))
 
 
 @both
@@ -192,11 +213,11 @@ def test_the_run_ends_with_totals_when_the_last_named_cgroup_is_gone(engine, cgr
     process = spawn(CGPERF, "stat", "--engine", engine, "-e", "page-faults", "-G", doomed, "-I",
                     "20", "--summary", "--format", "csv")
     header = process.stdout.readline()
-    run(WORK, "realtime", doomed.join, "touch=3000")
+    run(WORK, doomed.join, "touch=3000")
     doomed.dir.rmdir()
     readings = rows(header + process.stdout.read())
     assert process.wait() == 0
-    assert value(readings, "page-faults", time="") == pytest.approx(3000, rel=0.01)
+    assert value(readings, "page-faults", time="") == about(3000, readings[-1])
 
 
 @both
@@ -272,8 +293,9 @@ def test_a_cgroup_past_the_limits_counts_in_its_ancestors(engine, made, names, c
         if made == "before":
             descend(":")
         finish = spawn.stat("--engine", engine, "-e", "page-faults", "-G", cgroup)
-        descend(f"exec {WORK} realtime join=. touch={PAGES}")
-        assert value(finish(), "page-faults") == pytest.approx(PAGES, rel=0.01)
+        descend(f"exec {WORK} join=. touch={PAGES}")
+        readings = finish()
+        assert value(readings, "page-faults") == about(PAGES, *readings)
     finally:
         run("find", cgroup.dir, "-mindepth", 1, "-depth", "-type", "d", "-delete")
 
@@ -285,12 +307,12 @@ def test_cgroups_that_come_and_go_unheard_count_in_their_ancestors(cgroup, spawn
     for _ in range(4000):  # more than the ring holds
         churn.child("x" * 250).dir.rmdir()
     job = app.child("job" * 80)
-    run(WORK, "realtime", job.join, f"touch={PAGES}")
+    run(WORK, job.join, f"touch={PAGES}")
     job.dir.rmdir()
     finish.process.send_signal(signal.SIGCONT)
     readings = finish()
     assert "missed" in finish.notes
-    assert value(readings, "page-faults", cgroup=app) == pytest.approx(PAGES, rel=0.01)
+    assert value(readings, "page-faults", cgroup=app) == about(PAGES, readings[0])
     # The slice in which the job moved itself found no room either, and may be anybody's.
     assert (readings[1]["status"], readings[1]["coverage"]) == ("not-counted", "0")
 

@@ -192,6 +192,20 @@ def test_the_top_down_view_comes_and_goes(terminal, zoo, unprivileged):
     terminal.wait_for("no permission", order("spins", "idle"))
 
 
+def test_a_quiet_cgroups_files_are_read_as_soon_as_it_is_busy(terminal, cgroup, spawn):
+    worker = spawn.work(cgroup.join, "say", "wait", "churn=60000")
+
+    def figures(screen):
+        lines = [line.split() for line in screen.splitlines()[2:4]]
+        return dict(zip(*lines)) if len(lines) == 2 else {}
+    terminal.resize(160, 24)
+    terminal.start(CGPERF, "top", "-G", cgroup, "-I", "300")
+    terminal.wait_for(lambda screen: figures(screen).get("SYS%") == "0.0")
+    print(file=worker.stdin, flush=True)
+    first = figures(terminal.wait_for(lambda screen: float(figures(screen).get("CPU%", 0)) > 20))
+    assert float(first["SYS%"]) > float(first["CPU%"]) / 3
+
+
 def test_scrolling_and_resizing(terminal, cgroup):
     for i in range(60):
         cgroup.child(f"c{i}")

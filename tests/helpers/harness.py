@@ -58,8 +58,7 @@ def value(readings, event, **where):
 
 def leeway(count, *coverages):
     """Some kernels leave a switch untraced now and then. The count around it is then an estimate,
-    and its coverage says for how much of the time. A workload counts at up to 4 times its mean rate.
-    """
+    and its coverage says for how much of the time. A workload's rate peaks at 4 times its mean."""
     return 4 * count * sum(1 - float(coverage) for coverage in coverages)
 
 

@@ -101,9 +101,9 @@ static int top_main(int argc, char **argv)
                     NULL);
     }
 
-    int error =
-        replay ? replay_open(&top.measurement, &top.history_options, &top.targets)
-               : measurement_open(&top.measurement, &top.targets, top.interval_ms, top.topdown, !top.batch);
+    int error = replay ? replay_open(&top.measurement, &top.history_options, &top.targets)
+                       : measurement_open(&top.measurement, &top.targets, top.interval_ms,
+                                          top.topdown, !top.batch);
     error = error ?: top_arrange(&top) ?: (top.batch ? top_run_batch : top_run_screen)(&top);
     if (!error && !top.measurement.feed.finished) /* -n, or the key q */
         run_terminate_command(&top.measurement.feed.watch.run);

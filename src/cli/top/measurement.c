@@ -95,8 +95,9 @@ int measurement_open(struct measurement *measurement, const struct targets *targ
 {
     char events[EVENTS_SIZE];
 
-    *measurement =
-        (struct measurement){ .interval_ms = interval_ms ?: INTERVAL_MS, .topdown = topdown, .on_screen = on_screen };
+    *measurement = (struct measurement){ .interval_ms = interval_ms ?: INTERVAL_MS,
+                                         .topdown = topdown,
+                                         .on_screen = on_screen };
     int error =
         feed_open_host(&measurement->feed, targets,
                        counting_options(targets, measurement->interval_ms, topdown, events));

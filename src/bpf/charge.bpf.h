@@ -312,10 +312,11 @@ static __always_inline __u64 time_of_change(struct cpu_state *state, struct task
     /* Some kernels leave a switch untraced now and then. The scheduler knows how long the task has
      * been running, unless it is the idle task. prev_sum_exec_runtime is the poorer source, as it
      * starts anew when the task changes its group or exits. */
-    __u64 ran = bpf_core_field_exists(task->sched_info)
-                    ? now - state->clock_offset - BPF_CORE_READ(task, sched_info.last_arrival)
-                    : BPF_CORE_READ(task, se.sum_exec_runtime) -
-                          BPF_CORE_READ(task, se.prev_sum_exec_runtime);
+    __u64 ran =
+        BPF_CORE_READ(task, se.sum_exec_runtime) - BPF_CORE_READ(task, se.prev_sum_exec_runtime);
+
+    if (bpf_core_field_exists(task->sched_info.last_arrival))
+        ran = now - state->clock_offset - BPF_CORE_READ(task, sched_info.last_arrival);
     return thread && ran < now - state->began ? now - ran : state->began;
 }
 

@@ -80,7 +80,7 @@ struct thread_info {
     __u64 preempt_count; /* on arm64 */
 } KERNEL_TYPE;
 
-struct sched_info {
+struct sched_info {                  /* empty without CONFIG_SCHED_INFO */
     unsigned long long last_arrival; /* on a CPU, by the run queue's clock */
 } KERNEL_TYPE;
 
@@ -96,7 +96,7 @@ struct task_struct {
     struct task_struct *group_leader;
     unsigned long nvcsw, nivcsw;
     struct sched_entity se;
-    struct sched_info sched_info; /* with CONFIG_SCHED_INFO */
+    struct sched_info sched_info;
     struct css_set *cgroups;
     struct nsproxy *nsproxy;
 } KERNEL_TYPE;
